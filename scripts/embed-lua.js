@@ -1,0 +1,20 @@
+// Joins the Lua files into the one script that Redis runs, and writes it as a TypeScript module.
+import { createHash } from 'node:crypto';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+
+const luaFolder = new URL('../src/stores/redis/lua/', import.meta.url);
+const target = new URL('../src/stores/redis/script.generated.ts', import.meta.url);
+
+// Files are numbered, because a Lua local is visible only below its definition.
+const source = readdirSync(luaFolder)
+  .sort()
+  .flatMap((file) => readFileSync(new URL(file, luaFolder), 'utf8').split('\n'))
+  .map((line) => line.trim())
+  .filter((line) => line !== '' && !line.startsWith('--'))
+  .join('\n');
+
+const module = `// Written by scripts/embed-lua.js from the files in lua/.
+export const SCRIPT: string = ${JSON.stringify(source)};
+export const SCRIPT_SHA: string = '${createHash('sha1').update(source).digest('hex')}';
+`;
+if (!existsSync(target) || readFileSync(target, 'utf8') !== module) writeFileSync(target, module);

@@ -1,0 +1,37 @@
+/** Why a call was refused: the first of these that applies. More may be added. */
+export type Reason = 'too-large' | 'blocked' | 'limited' | 'unavailable';
+
+/** Where one limit stands after a call. */
+export interface LimitStatus {
+  readonly limiter: string;
+  readonly name: string;
+  /** A bucket's limit is its capacity or burst. */
+  readonly limit: number;
+  /** The limit's period; 0 for a concurrency limit, which has none. */
+  readonly perMs: number;
+  /** Above `limit` while in debt. */
+  readonly used: number;
+  readonly remaining: number;
+  readonly retryAfterMs: number;
+  readonly resetAfterMs: number;
+}
+
+/** The answer to a call. `limit`, `remaining` and `resetAfterMs` are those of the limit that binds it. */
+export interface Decision {
+  readonly allowed: boolean;
+  /** Also set on an allowed decision that a shadow limiter would have refused. */
+  readonly reason?: Reason;
+  /** What was spent. */
+  readonly granted: number;
+  /** 0 if allowed; else the shortest wait after which this call passes, or `Infinity` if none. */
+  readonly retryAfterMs: number;
+  readonly limit: number;
+  /** What is left after this call. Never negative, and 0 while blocked. */
+  readonly remaining: number;
+  /** The time until nothing is used. */
+  readonly resetAfterMs: number;
+  /** Whether it was decided without the store. */
+  readonly degraded: boolean;
+  /** Every limit of the call, in the order given. */
+  readonly limits: readonly LimitStatus[];
+}

@@ -1,0 +1,154 @@
+import type { Decision } from '../decision.ts';
+import type { HeadgateError } from '../errors.ts';
+import type { Duration, Key, Limit, Limits } from '../limits/types.ts';
+import type { HistoryEntry, Store } from '../stores/types.ts';
+
+declare global {
+  // Lets these types compile in programs whose `lib` predates `await using`.
+  interface SymbolConstructor {
+    readonly asyncDispose: unique symbol;
+  }
+}
+
+/** A number for every limit, or numbers by limit name. */
+export type Cost<Name extends string = string> = number | { readonly [N in Name]?: number };
+
+/** The names in a record of limits. Limits in any other form are named at run time. */
+export type LimitNames<L> = L extends string | readonly unknown[] | { readonly algorithm: string }
+  ? L extends 'unlimited'
+    ? never
+    : `${number}${'ms' | 's' | 'm' | 'h' | 'd'}` | 'concurrency'
+  : Extract<keyof L, string>;
+
+export type StoreErrorPolicy = 'local' | 'allow' | 'deny' | 'throw';
+
+export interface LimiterOptions<L extends Limits = Limits, T extends Record<string, Limits> = Record<string, Limits>> {
+  /** What applies when a call names no tier. Required unless there are `tiers`. */
+  limits?: L | undefined;
+  tiers?: T | undefined;
+  /** `'default'` applies `limits` to a tier that is not in `tiers`. Default: `'throw'`. */
+  onUnknownTier?: 'throw' | 'default' | undefined;
+  /** Default: a `memoryStore()` of its own. */
+  store?: Store | undefined;
+  /** Limiters with one name on one store share usage. Required on Redis. */
+  name?: string | undefined;
+  /** A `limited` refusal also blocks the key this long. */
+  blockFor?: Duration | undefined;
+  /** How calls are decided while the store is down. Default: `'local'`. */
+  onStoreError?: StoreErrorPolicy | undefined;
+  /** Count and report as usual, but refuse nothing. */
+  shadow?: boolean | undefined;
+}
+
+export interface CallOptions<Tier extends string = string, Name extends string = string, L = Limits> {
+  /** Default: 1. By name, limits left out cost 1. */
+  cost?: Cost<Name> | undefined;
+  tier?: Tier | undefined;
+  /** Limits for this call, in place of the tier's. Stored limits still win. */
+  limits?: L | undefined;
+  /** Kept with the entry in a sliding log. */
+  label?: string | undefined;
+  /** Grant as much of a numeric cost as every limit has left. */
+  partial?: boolean | undefined;
+}
+
+export interface AcquireOptions<Tier extends string = string, Name extends string = string, L = Limits>
+  extends CallOptions<Tier, Name, L> {
+  /** Reject as soon as the wait is known to be longer. Default: wait for as long as it takes. */
+  maxWait?: Duration | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+export interface HistoryOptions<Tier extends string = string> {
+  tier?: Tier | undefined;
+  limits?: Limits | undefined;
+  /** The most entries to return. Default: all. */
+  max?: number | undefined;
+  /** How many of the newest entries to pass over. */
+  offset?: number | undefined;
+}
+
+/** A decision whose charge can be corrected. Its methods do nothing if it was refused, and never reject in an outage. */
+export interface Permit<Name extends string = string> extends Decision {
+  /** Corrects the charge to what the work really cost, and releases. */
+  settle(cost: Cost<Name>): Promise<void>;
+  /** Gives everything back, and releases. Only the first `settle` or `refund` counts. */
+  refund(): Promise<void>;
+  /** Frees the concurrency place. */
+  release(): Promise<void>;
+  [Symbol.asyncDispose](): Promise<void>;
+}
+
+/** The call that a `'decision'` event is about. */
+export interface DecisionContext {
+  readonly key: Key;
+  /** The tier that applied: `undefined` if the call named none, or an unknown one. */
+  readonly tier: string | undefined;
+  readonly cost: Cost;
+}
+
+export interface LimiterEvents {
+  decision: (decision: Decision, context: DecisionContext) => unknown;
+  degraded: (error: HeadgateError) => unknown;
+  recovered: () => unknown;
+}
+
+/** The names that a call's cost may use: the limiter's, and those of the call's own limits. */
+type CostNames<Name extends string, L> = Name | NoInfer<LimitNames<L>>;
+
+export interface Limiter<Tier extends string = string, Name extends string = string> {
+  /** `'default'` if none was given. */
+  readonly name: string;
+  readonly shadow: boolean;
+
+  /** Decides and spends. A refusal is a value, and spends nothing. */
+  tryConsume<const L extends Limits = never>(
+    key: Key,
+    options?: CallOptions<Tier, CostNames<Name, L>, L>,
+  ): Promise<Decision>;
+  /** `tryConsume` with no promise, on the memory store. */
+  tryConsumeSync<const L extends Limits = never>(key: Key, options?: CallOptions<Tier, CostNames<Name, L>, L>): Decision;
+  /** Whether that call would pass, and what is left now. Changes nothing. */
+  peek<const L extends Limits = never>(key: Key, options?: CallOptions<Tier, CostNames<Name, L>, L>): Promise<Decision>;
+
+  /** Decides like `tryConsume`, and returns a permit to settle, refund or release. */
+  tryAcquire<const L extends Limits = never>(
+    key: Key,
+    options?: CallOptions<Tier, CostNames<Name, L>, L>,
+  ): Promise<Permit<CostNames<Name, L>>>;
+  /** Waits its turn for an allowed permit. */
+  acquire<const L extends Limits = never>(
+    key: Key,
+    options?: AcquireOptions<Tier, CostNames<Name, L>, L>,
+  ): Promise<Permit<CostNames<Name, L>>>;
+  /** Acquires, runs `work`, releases, and returns the result. */
+  run<Result, const L extends Limits = never>(
+    key: Key,
+    work: (permit: Permit<CostNames<Name, L>>) => Result,
+    options?: AcquireOptions<Tier, CostNames<Name, L>, L>,
+  ): Promise<Awaited<Result>>;
+
+  /** Forgets the key's usage and lifts its block. Stored limits stay. */
+  reset(key: Key): Promise<void>;
+  /** Refuses the key for that long; `Infinity` is until lifted. A shorter block never cuts a longer one. */
+  block(key: Key, duration: Duration): Promise<void>;
+  unblock(key: Key): Promise<void>;
+
+  /** Gives the key limits of its own, in place of all others, for every process on the store. */
+  setLimits(key: Key, limits: Limits, options?: { ttl?: Duration | undefined }): Promise<void>;
+  getLimits(key: Key): Promise<Record<string, Limit> | undefined>;
+  clearLimits(key: Key): Promise<void>;
+
+  /** The sliding log's live entries, newest first. With several logs, the longest. */
+  history(key: Key, options?: HistoryOptions<Tier>): Promise<HistoryEntry[]>;
+
+  /** Returns the function that unsubscribes. A listener that throws changes no decision. */
+  on<Event extends keyof LimiterEvents>(event: Event, listener: LimiterEvents[Event]): () => void;
+}
+
+/** One part of a `tryConsumeAll` or `tryAcquireAll` decision. */
+export interface Entry<Tier extends string = string, Name extends string = string>
+  extends Omit<CallOptions<NoInfer<Tier>, NoInfer<Name>>, 'partial'> {
+  limiter: Limiter<Tier, Name>;
+  key: Key;
+}
