@@ -1,0 +1,82 @@
+import ipaddr from 'ipaddr.js';
+import { HeadgateError } from '../errors.ts';
+import { checkCount, checkOptions, kindOnly } from './check.ts';
+import type { AddressKey } from './types.ts';
+
+export type Address = ipaddr.IPv4 | ipaddr.IPv6;
+
+/** What one home or site is usually given, and so can pick addresses from at will. */
+const DEFAULT_IPV6_SUBNET = 56;
+
+/** Room for the longest address with its brackets, zone and port. */
+const MAX_ADDRESS_LENGTH = 128;
+
+// A symbol, so that no object parsed from a request can pass; a shared one, for the ES module and CommonJS builds.
+const BRAND = Symbol.for('headgate.address');
+
+// Four decimal parts only. ipaddr.js alone would read '010.1.1.1' as 8.1.1.1, and '12345' as an address.
+const OCTET = String.raw`(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)`;
+const DOTTED = String.raw`${OCTET}(?:\.${OCTET}){3}`;
+const PORT = String.raw`(?::\d{1,5})?`;
+/** IPv4 as sockets and proxies give it, which needs no parser. */
+const USUAL_IPV4 = new RegExp(`^(?:::ffff:)?(${DOTTED})${PORT}$`);
+const BRACKETED = new RegExp(String.raw`^\[(.*)\]${PORT}$`);
+const DOTTED_END = new RegExp(`(?<=:)${DOTTED}$`);
+const ZONE = /%[\w.~-]+$/;
+const IPV6_GROUPS = /^(?:[\da-f]{0,4}:){2,8}[\da-f]{0,4}$/i;
+
+/**
+ * A client's IP address as a key. Every spelling of an address is one key, and no string can equal it.
+ * IPv6 addresses count by subnet, a /56 unless `ipv6Subnet` says otherwise.
+ */
+export function addressKey(ip: string, options?: { ipv6Subnet?: number | undefined }): AddressKey {
+  if (options !== undefined) checkOptions(options, ['ipv6Subnet'], 'addressKey', 'INVALID_ARGUMENT');
+  const { ipv6Subnet = DEFAULT_IPV6_SUBNET } = options ?? {};
+  checkCount(ipv6Subnet, 'ipv6Subnet', 'INVALID_ARGUMENT', 1, 128);
+
+  const address = typeof ip === 'string' ? (USUAL_IPV4.exec(ip)?.[1] ?? spell(ip, ipv6Subnet)) : undefined;
+  if (address === undefined) {
+    const got = typeof ip === 'string' && ip !== '' ? 'other text' : kindOnly(ip);
+    throw new HeadgateError(
+      'INVALID_ARGUMENT',
+      `addressKey takes one IP address, such as a socket's remoteAddress, but got ${got}.`,
+    );
+  }
+  return Object.freeze({ kind: 'headgate.address', address, [BRAND]: true });
+}
+
+export function isAddressKey(value: unknown): value is AddressKey {
+  return typeof value === 'object' && value !== null && BRAND in value;
+}
+
+function spell(ip: string, ipv6Subnet: number): string | undefined {
+  const address = parseAddress(ip);
+  if (!(address instanceof ipaddr.IPv6)) return address?.toString();
+  const subnet = address.parts.map((group, index) => {
+    const hostBits = Math.min(16, Math.max(0, (index + 1) * 16 - ipv6Subnet));
+    return (group >> hostBits) << hostBits;
+  });
+  return `${new ipaddr.IPv6(subnet).toRFC5952String()}/${ipv6Subnet}`;
+}
+
+/** The address in `text`, without its port, brackets or zone. An IPv4-mapped address is IPv4. */
+export function parseAddress(text: string): Address | undefined {
+  if (text.length > MAX_ADDRESS_LENGTH) return undefined;
+  const trimmed = text.trim();
+  const bare = BRACKETED.exec(trimmed)?.[1] ?? trimmed;
+  const dotted = USUAL_IPV4.exec(bare)?.[1];
+  if (dotted) return new ipaddr.IPv4(octetsOf(dotted));
+
+  // ipaddr.js is as lax about a dotted end as about IPv4, so it is given groups only.
+  const groups = bare.replace(ZONE, '').replace(DOTTED_END, (end) => {
+    const [a, b, c, d] = octetsOf(end);
+    return `${(a * 256 + b).toString(16)}:${(c * 256 + d).toString(16)}`;
+  });
+  if (!IPV6_GROUPS.test(groups) || !ipaddr.IPv6.isValid(groups)) return undefined;
+  const address = ipaddr.IPv6.parse(groups);
+  return address.isIPv4MappedAddress() ? address.toIPv4Address() : address;
+}
+
+function octetsOf(dotted: string): number[] {
+  return dotted.split('.').map(Number);
+}

@@ -1,0 +1,135 @@
+import { HeadgateError, type InputCode } from '../errors.ts';
+
+/** The largest count or cost. */
+export const MAX_COUNT = 1e14;
+
+const MAX_QUOTED_LENGTH = 60;
+
+/** Options that people bring from other libraries, each with ours in the order to try them. */
+const OUR_OPTIONS = new Map<string, readonly string[]>(
+  (
+    [
+      ['windowms window duration timewindow interval period ttl', 'per limits'],
+      ['max points limit rate tokens tokensperinterval reservoir', 'limit capacity limits cost'],
+      ['maxconcurrent concurrency mintime', 'limit limits'],
+      ['burst bucketsize size', 'capacity'],
+      ['capacity maxburst', 'burst'],
+      ['refillrate', 'refill'],
+      ['keygenerator', 'key'],
+      ['keyprefix prefix id', 'prefix name'],
+      ['blockduration ban', 'blockFor'],
+      ['storeclient redis sendcommand connection', 'client store'],
+      ['insurancelimiter passonstoreerror skiponerror', 'onStoreError'],
+      ['standardheaders legacyheaders', 'headers'],
+      ['skipsuccessfulrequests skipfailedrequests requestwassuccessful', 'count'],
+      ['handler message statuscode errorresponsebuilder', 'onLimited'],
+      ['allowlist whitelist skipif', 'skip'],
+      ['weight', 'cost'],
+      ['timeout', 'maxWait'],
+      ['maxretries retry', 'retries'],
+    ] as const
+  ).flatMap(([theirs, ours]) => theirs.split(' ').map((name) => [name, ours.split(' ')] as const)),
+);
+
+/** A value as a message shows it: short, and without running any of its code. Never pass it a key. */
+export function describe(value: unknown): string {
+  if (typeof value === 'string') {
+    const shown = value.length > MAX_QUOTED_LENGTH ? `${value.slice(0, MAX_QUOTED_LENGTH)}...` : value;
+    return `'${JSON.stringify(shown).slice(1, -1)}'`;
+  }
+  if (typeof value === 'bigint') return `${value}n`;
+  if (typeof value === 'function' || typeof value === 'symbol') return `a ${typeof value}`;
+  if (typeof value !== 'object' || value === null) return String(value);
+  if (Array.isArray(value)) return value.length === 0 ? 'an empty list' : 'a list';
+  const kind = kindOf(value);
+  if (kind === 'Promise') return 'a promise (is an await missing?)';
+  return kind === 'Object' ? 'an object' : `an object of type ${kind}`;
+}
+
+// Unlike a test of the prototype, this holds for objects from another realm, such as Jest's sandbox.
+function kindOf(value: object): string {
+  return Object.prototype.toString.call(value).slice('[object '.length, -1);
+}
+
+/** Whether it is an object of properties, and not a list, a promise, a `Map` or the like. */
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && Object.prototype.toString.call(value) === '[object Object]';
+}
+
+/** Throws unless `options` is an object with no option outside `known`. `where` names what takes them. */
+export function checkOptions(options: unknown, known: readonly string[], where: string, code: InputCode): void {
+  if (!isRecord(options)) {
+    const example = `{ ${known.slice(0, 2).join(', ')} }`;
+    throw new HeadgateError(
+      code,
+      `${where} takes an object of options, such as ${example}, but got ${kindOnly(options)}.`,
+    );
+  }
+  for (const option in options) {
+    if (!known.includes(option)) {
+      throw new HeadgateError(code, `${where} has no option ${describe(option)}. ${adviceOn(option, known)}`);
+    }
+  }
+}
+
+/** Like `describe`, but keeps back any text or number that may be a key, or a key passed in the wrong place. */
+export function kindOnly(value: unknown): string {
+  if (value === '') return 'an empty string';
+  const mayBeKey = typeof value === 'string' || typeof value === 'bigint' || Number.isFinite(value);
+  return mayBeKey ? `a ${typeof value}` : describe(value);
+}
+
+function adviceOn(option: string, known: readonly string[]): string {
+  const lowerCase = option.toLowerCase();
+  const ours =
+    OUR_OPTIONS.get(lowerCase)?.find((name) => known.includes(name)) ??
+    known.find((name) => isNearMiss(lowerCase.replace(/ms$/, ''), name.toLowerCase()));
+  if (ours === 'limits') return "Write limits instead, which holds the count and the period: limits: '100/min'.";
+  return `${ours ? `Write ${ours} instead. ` : ''}The options are ${known.join(', ')}.`;
+}
+
+/** Whether the two differ by at most one letter, or by two neighbours swapped. */
+function isNearMiss(a: string, b: string): boolean {
+  let at = 0;
+  while (at < a.length && a[at] === b[at]) at++;
+  const sameAfter = (skipA: number, skipB: number): boolean => a.slice(at + skipA) === b.slice(at + skipB);
+  const swapped = a[at] === b[at + 1] && a[at + 1] === b[at] && sameAfter(2, 2);
+  return swapped || sameAfter(1, 1) || sameAfter(1, 0) || sameAfter(0, 1);
+}
+
+/** Returns `value` if it is a whole number in range. */
+export function checkCount(value: unknown, name: string, code: InputCode, min = 0, max = MAX_COUNT): number {
+  // Adding 0 turns -0 into 0.
+  if (typeof value === 'number' && Number.isInteger(value) && value >= min && value <= max) return value + 0;
+  throw countError(value, name, code, min, max);
+}
+
+function countError(value: unknown, name: string, code: InputCode, min: number, max: number): HeadgateError {
+  const rule = `${name} must be a whole number from ${min} to ${max === MAX_COUNT ? '10^14' : max}`;
+  let advice = '';
+  if (typeof value === 'bigint' || (typeof value === 'string' && /^\d{1,15}$/.test(value))) {
+    advice = ` Write ${name}: ${value}, or convert it with Number().`;
+  } else if (typeof value === 'number' && value > min && value < max) {
+    advice = ' Round it, or count in a smaller unit.';
+  }
+  return new HeadgateError(code, `${rule}, but is ${describe(value)}.${advice}`);
+}
+
+/** Returns `value` if it is one of `choices`. */
+export function checkChoice<const Choice>(
+  value: unknown,
+  name: string,
+  choices: readonly Choice[],
+  code: InputCode,
+): Choice {
+  if (choices.includes(value as Choice)) return value as Choice;
+  throw new HeadgateError(
+    code,
+    `${name} must be one of ${choices.map(describe).join(', ')}, but is ${describe(value)}.`,
+  );
+}
+
+export function checkBoolean(value: unknown, name: string, code: InputCode): boolean {
+  if (typeof value === 'boolean') return value;
+  throw new HeadgateError(code, `${name} must be true or false, but is ${describe(value)}.`);
+}

@@ -1,0 +1,66 @@
+import { HeadgateError } from '../errors.ts';
+import { isAddressKey } from './address.ts';
+import { kindOnly } from './check.ts';
+
+const MAX_KEY_LENGTH = 16_384;
+
+// First characters that mark a form other than plain text. '#' is kept free for the Redis store's digests.
+const QUOTE = 0x22;
+const HASH = 0x23;
+const AT = 0x40;
+const BRACKET = 0x5b;
+
+/**
+ * The text that stands for a key in a store; different keys never share one. This is part of the stored format:
+ *
+ *     user1, 42       a string or a number
+ *     "@home"         a string that starts with " # @ or [, as JSON
+ *     @192.0.2.1      an address
+ *     ["a",@::/56]    a list
+ */
+export function keyText(key: unknown): string {
+  if (typeof key === 'string' && key.length > 0 && key.length <= MAX_KEY_LENGTH) {
+    const first = key.charCodeAt(0);
+    if (first > BRACKET || (first !== QUOTE && first !== HASH && first !== AT && first !== BRACKET)) return key;
+  }
+  return encode(key);
+}
+
+function encode(key: unknown): string {
+  if (isAddressKey(key)) return `@${key.address}`;
+  if (Array.isArray(key) && key.length > 0) return encodeList(key);
+  const text = textOf(key, 'A key');
+  checkLength(text.length);
+  return typeof key === 'string' ? JSON.stringify(text) : text;
+}
+
+function encodeList(parts: readonly unknown[]): string {
+  let encoded = '';
+  let length = 0;
+  for (const part of parts) {
+    const isAddress = isAddressKey(part);
+    const text = isAddress ? part.address : textOf(part, 'Each part of a key');
+    length += text.length;
+    checkLength(length);
+    encoded += (encoded === '' ? '[' : ',') + (isAddress ? `@${text}` : JSON.stringify(text));
+  }
+  return `${encoded}]`;
+}
+
+function textOf(part: unknown, subject: string): string {
+  if ((typeof part === 'string' && part !== '') || typeof part === 'bigint' || Number.isFinite(part)) return `${part}`;
+  throw new HeadgateError(
+    'INVALID_ARGUMENT',
+    `${subject} must be a non-empty string, a finite number, a bigint or an addressKey(), but is ${kindOnly(part)}. ` +
+      "Pass an id, a flat list of ids, or a fixed string such as 'global' for one shared count.",
+  );
+}
+
+function checkLength(length: number): void {
+  if (length > MAX_KEY_LENGTH) {
+    throw new HeadgateError(
+      'INVALID_ARGUMENT',
+      'A key must be at most 16,384 characters. Pass a hash of a longer one.',
+    );
+  }
+}

@@ -1,0 +1,72 @@
+import { HeadgateError, type InputCode } from '../errors.ts';
+import { describe, isRecord } from './check.ts';
+import { formatDuration } from './duration.ts';
+import { checkLimit } from './limit.ts';
+import { parseRates } from './rate.ts';
+import type { Limit, NamedLimit } from './types.ts';
+
+const MAX_LIMITS = 100;
+const MAX_NAME_LENGTH = 256;
+
+/** Limits in any form that users may write, as a checked and named list in the order given. */
+export function resolveLimits(input: unknown, code: InputCode): NamedLimit[] {
+  if (isUnlimited(input)) return [];
+  const isNamed = isRecord(input) && !('algorithm' in input);
+  const entries = isNamed ? Object.entries(input) : [];
+  const items: readonly unknown[] = isNamed ? entries : Array.isArray(input) ? input : [input];
+  checkHowMany(items.length, code);
+  return isNamed ? entries.flatMap(([name, item]) => resolveNamed(name, item, code)) : resolveUnnamed(items, code);
+}
+
+function isUnlimited(input: unknown): boolean {
+  return typeof input === 'string' && /^\s*unlimited\s*$/i.test(input);
+}
+
+function checkHowMany(count: number, code: InputCode): void {
+  // An empty list is more often a failed look-up than a wish to let everything through.
+  if (count === 0) throw new HeadgateError(code, "limits is empty. For no limits, write 'unlimited'.");
+  if (count > MAX_LIMITS) throw new HeadgateError(code, `limits holds ${count} limits. Give at most ${MAX_LIMITS}.`);
+}
+
+function resolveNamed(name: string, item: unknown, code: InputCode): NamedLimit[] {
+  if (name.length === 0 || name.length > MAX_NAME_LENGTH) {
+    throw new HeadgateError(
+      code,
+      `A limit's name must be 1 to ${MAX_NAME_LENGTH} characters, but is ${describe(name)}.`,
+    );
+  }
+  if (isUnlimited(item)) return [];
+  const where = `The limit named ${describe(name)}`;
+  const limits = readItem(item, where, code);
+  if (limits.length > 1)
+    throw new HeadgateError(code, `${where} holds ${limits.length} rates. Give each its own name.`);
+  return [{ name, limit: limits[0] }];
+}
+
+function resolveUnnamed(items: readonly unknown[], code: InputCode): NamedLimit[] {
+  // Unlike flatMap alone, this visits the holes in a list.
+  const limits = Array.from(items, (item) => readItem(item, 'A limit', code)).flat();
+  checkHowMany(limits.length, code);
+  const names = new Set<string>();
+  return limits.map((limit) => {
+    const name = limit.algorithm === 'concurrency' ? 'concurrency' : formatDuration(limit.per);
+    if (names.has(name)) {
+      const advice = "Give them names: { requests: '60/min', tokens: '10k/min' }.";
+      throw new HeadgateError(code, `Two limits would both be named '${name}'. ${advice}`);
+    }
+    names.add(name);
+    return { name, limit };
+  });
+}
+
+function readItem(item: unknown, where: string, code: InputCode): Limit[] {
+  if (isUnlimited(item))
+    throw new HeadgateError(code, "'unlimited' cannot be in a list. Write it alone, or leave it out.");
+  if (typeof item === 'string') return parseRates(item, code);
+  if (isRecord(item) && 'algorithm' in item) return [checkLimit(item, code)];
+  const advice = "Write a rate such as '100/min', or a limit such as slidingWindow({ limit: 100, per: '1m' }).";
+  throw new HeadgateError(
+    code,
+    `${where} is ${describe(item)}${isRecord(item) ? ' with no algorithm' : ''}. ${advice}`,
+  );
+}
