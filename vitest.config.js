@@ -2,6 +2,9 @@ import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 import './scripts/embed-lua.js';
 import { ENTRIES } from './scripts/entries.js';
+import { extendPath } from './scripts/setup/programs.js';
+
+extendPath();
 
 export default defineConfig({
   resolve: {

@@ -1,0 +1,110 @@
+// Finds or installs the servers and tools that tests and benchmarks run. It needs no root and starts no service.
+import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { ROOT, run } from './run.js';
+
+const HOME = join(ROOT, '.servers');
+const BIN = join(HOME, 'bin');
+
+/** Each program's apt and conda-forge package has its name. Homebrew's may not. */
+const HOMEBREW_FORMULAS = { 'redis-server': 'redis' };
+/** Programs that come with another one. */
+const COMPANIONS = { 'redis-server': ['redis-cli'] };
+
+const pathFolders = () => (process.env.PATH ?? '').split(delimiter);
+const findIn = (folders, program) => folders.map((folder) => join(folder, program)).find(existsSync);
+const isOnPath = (program) => findIn(pathFolders(), program) !== undefined;
+const findConda = () => ['micromamba', 'mamba', 'conda'].find(isOnPath);
+const shellQuote = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+
+/** Lets this process and its children find what was installed here, and nginx, which users' paths often leave out. */
+export function extendPath() {
+  process.env.PATH = [...new Set([...pathFolders(), BIN, '/usr/sbin'])].join(delimiter);
+}
+
+/** Puts a program and its companions on the path. `exec` keeps the process id, which fault tests send signals to. */
+function expose(program, folders, libraryFolders = []) {
+  mkdirSync(BIN, { recursive: true });
+  for (const name of [program, ...(COMPANIONS[program] ?? [])]) {
+    const file = findIn(folders, name);
+    if (!file) continue;
+    const libraries = libraryFolders.length ? `export LD_LIBRARY_PATH=${shellQuote(libraryFolders.join(':'))}\n` : '';
+    writeFileSync(join(BIN, name), `#!/bin/sh\n${libraries}exec ${shellQuote(file)} "$@"\n`, { mode: 0o755 });
+  }
+}
+
+/** Installs a conda-forge package such as `redis-server=6.2` in a folder of its own, once. Returns its bin folder. */
+export function ensureCondaPackage(spec) {
+  const prefix = join(HOME, 'conda', spec.replace(/[^\w.-]+/g, '-'));
+  const finished = join(prefix, '.finished');
+  if (!existsSync(finished)) {
+    const conda = findConda();
+    if (!conda) throw new Error(`${spec} comes from conda-forge: put micromamba, mamba or conda on the PATH.`);
+    rmSync(prefix, { recursive: true, force: true });
+    run(conda, ['create', '--yes', '--quiet', '--prefix', prefix, '--override-channels', '-c', 'conda-forge', spec]);
+    writeFileSync(finished, '');
+  }
+  return join(prefix, 'bin');
+}
+
+/** Unpacks the package and the libraries it lacks. A real install would start it as a service on a public port. */
+function unpackFromApt(program) {
+  const [lists, archives, tree] = ['lists', `archives-${program}`, 'tree'].map((name) => join(HOME, 'apt', name));
+  rmSync(archives, { recursive: true, force: true });
+  for (const folder of [lists, archives]) mkdirSync(join(folder, 'partial'), { recursive: true });
+  const settings = [
+    `Dir::State::lists=${lists}`,
+    `Dir::Cache=${join(HOME, 'apt')}`,
+    `Dir::Cache::archives=${archives}`,
+    'Debug::NoLocking=true',
+  ];
+  const apt = (...args) => run('apt-get', ['-qq', ...settings.flatMap((setting) => ['-o', setting]), ...args]);
+  apt('update');
+  apt('install', '--download-only', '--reinstall', '--no-install-recommends', program);
+  for (const file of readdirSync(archives)) {
+    if (file.endsWith('.deb')) run('dpkg-deb', ['--extract', join(archives, file), tree]);
+  }
+  const libraryFolders = readdirSync(tree, { recursive: true })
+    .filter((path) => /^(usr\/)?lib(\/[^/]+-linux-[^/]+)?$/.test(path))
+    .map((path) => join(tree, path));
+  expose(program, [join(tree, 'usr/bin'), join(tree, 'usr/sbin')], libraryFolders);
+}
+
+const INSTALLERS = [
+  { name: 'apt', isPresent: () => isOnPath('apt-get'), install: unpackFromApt },
+  {
+    name: 'conda-forge',
+    isPresent: findConda,
+    install(program) {
+      const bin = ensureCondaPackage(program);
+      // The bin/nginx of conda-forge is a wrapper that starts a default site.
+      expose(program, [join(bin, '../sbin'), bin]);
+    },
+  },
+  {
+    name: 'Homebrew',
+    isPresent: () => isOnPath('brew'),
+    install: (program) => run('brew', ['install', HOMEBREW_FORMULAS[program] ?? program]),
+  },
+];
+
+/** Makes sure that `redis-server`, `nginx` or `wrk` is on the path, or throws saying how to get it. */
+export function ensureProgram(program) {
+  extendPath();
+  for (const installer of INSTALLERS) {
+    if (isOnPath(program) || !installer.isPresent()) continue;
+    console.log(`Installing ${program} with ${installer.name}`);
+    try {
+      installer.install(program);
+    } catch (error) {
+      console.error(error.message);
+    }
+  }
+  if (isOnPath(program)) return;
+  throw new Error(
+    `${program} is not on the PATH and could not be installed. Install it with one of these, then try again:
+  sudo apt-get install ${program}
+  brew install ${HOMEBREW_FORMULAS[program] ?? program}
+  conda install -c conda-forge ${program}`,
+  );
+}
