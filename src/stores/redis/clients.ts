@@ -1,0 +1,208 @@
+import { HeadgateError } from '../../errors.ts';
+
+// Clients are told apart by their methods: class names are shared or minified, and no client package is imported.
+
+type Method = (...args: never[]) => unknown;
+
+/** A client of ioredis, iovalkey, node-redis, Valkey Glide or Upstash, in its plain, Cluster or Sentinel form. */
+export type RedisClient =
+  | { readonly defineCommand: Method; readonly evalsha: Method; readonly status: string }
+  | { readonly sendCommand: Method; readonly isOpen: boolean }
+  | { readonly customCommand: Method; readonly close: Method }
+  | { readonly createScript: Method; readonly evalsha: Method };
+
+/** The little that the store needs of a client, in one shape. */
+export interface Connection {
+  /** True when the client is known to be a Cluster client. */
+  readonly isCluster: boolean;
+  /** False only when the client says that it is not connected. */
+  isReady(): boolean;
+  /** Runs a script on the node that holds `keys[0]`. It never throws, and no rejection holds a key. */
+  run(command: 'EVALSHA' | 'EVAL', script: string, keys: string[], args: string[]): Promise<unknown>;
+}
+
+interface Ioredis {
+  readonly status: string;
+  readonly isCluster?: boolean;
+  readonly options: {
+    keyPrefix?: unknown;
+    enableAutoPipelining?: boolean;
+    stringNumbers?: boolean;
+    redisOptions?: { stringNumbers?: boolean };
+  };
+  evalsha(script: string, keyCount: number, keys: string[], args: string[]): Promise<unknown>;
+  eval(script: string, keyCount: number, keys: string[], args: string[]): Promise<unknown>;
+}
+
+interface NodeRedis {
+  readonly isOpen: boolean;
+  readonly isReady?: boolean;
+  readonly options?: { keyPrefix?: unknown; legacyMode?: boolean };
+  readonly _keyPrefix?: unknown;
+  sendCommand(...args: unknown[]): Promise<unknown>;
+}
+
+interface Glide {
+  customCommand(words: string[], options: { decoder: number }): Promise<unknown>;
+}
+
+interface Upstash {
+  evalsha(script: string, keys: string[], args: string[]): Promise<unknown>;
+  eval(script: string, keys: string[], args: string[]): Promise<unknown>;
+}
+
+/** Recognises a user's client, with no I/O. */
+export function connectionTo(client: unknown): Connection {
+  const { isCluster, isReady, run } = adapt(client);
+  return {
+    isCluster,
+    isReady,
+    run(command, script, keys, args) {
+      try {
+        return run(command, script, keys, args).catch(rejectWithoutKeys);
+      } catch (error) {
+        return Promise.reject(error).catch(rejectWithoutKeys);
+      }
+    },
+  };
+}
+
+function adapt(client: unknown): Connection {
+  if (typeof client === 'object' && client !== null) {
+    // Each second test keeps out the client's own pipelines and transactions, which queue commands and run none.
+    if (has(client, 'customCommand') && has(client, 'close')) return adaptGlide(client as Glide);
+    if (has(client, 'defineCommand') && 'status' in client) return adaptIoredis(client as Ioredis);
+    if (has(client, 'sendCommand') && 'isOpen' in client) return adaptNodeRedis(client as NodeRedis);
+    if (has(client, 'evalsha') && has(client, 'createScript')) return adaptUpstash(client as Upstash);
+  }
+  throw new HeadgateError(
+    'INVALID_CONFIG',
+    `client must be a client of ioredis, iovalkey, node-redis 4 or later, Valkey Glide or Upstash. ${advice(client)}`,
+  );
+}
+
+// The value itself is never quoted: a URL or an options object may hold a password.
+function advice(client: unknown): string {
+  if (typeof client === 'string' || client instanceof URL) return 'For a URL, write client: new Redis(url).';
+  if (typeof client === 'function') return 'This is a function or class: pass the client that it makes.';
+  if (typeof client === 'object' && client !== null) {
+    if (has(client, 'then')) return 'This is a promise: await it first.';
+    if (has(client, 'EVALSHA') && has(client, 'multi')) return 'Pass the client itself, not its legacy() form.';
+    if (has(client, 'exec') || has(client, 'customCommand')) {
+      return 'This is a pipeline or transaction: pass the client itself.';
+    }
+  }
+  return 'Write redisStore({ client: new Redis(url) }).';
+}
+
+function has(client: object, method: string): boolean {
+  return typeof (client as Record<string, unknown>)[method] === 'function';
+}
+
+function adaptIoredis(client: Ioredis): Connection {
+  const { keyPrefix, stringNumbers, redisOptions } = client.options;
+  checkKeyPrefix(keyPrefix);
+  const send: Connection['run'] = (command, script, keys, args) =>
+    command === 'EVALSHA'
+      ? client.evalsha(script, keys.length, keys, args)
+      : client.eval(script, keys.length, keys, args);
+  return {
+    isCluster: client.isCluster === true,
+    // 'wait' is a lazyConnect client, which only a command will start.
+    isReady: () => client.status === 'ready' || client.status === 'wait',
+    run: stringNumbers || redisOptions?.stringNumbers ? (...call) => send(...call).then(restoreNumbers) : send,
+  };
+}
+
+/** Text in a reply always starts with a letter, so the rest were integers. */
+function restoreNumbers(reply: unknown): unknown {
+  if (Array.isArray(reply)) return reply.map(restoreNumbers);
+  return typeof reply === 'string' && /^-?\d/.test(reply) ? Number(reply) : reply;
+}
+
+// Overrides the user's type mapping. The command timeout of node-redis 6 stays: it costs next to nothing, and it
+// empties the client's offline queue in an outage.
+const NODE_REDIS_OPTIONS = { typeMapping: undefined };
+
+function adaptNodeRedis(client: NodeRedis): Connection {
+  if (client.options?.legacyMode) {
+    throw new HeadgateError('INVALID_CONFIG', 'client is in legacyMode. Pass a client made without that option.');
+  }
+  // sendCommand() ignores keyPrefix, and only a plain client shows it in its options. evalSha() would apply it, but
+  // routes wrongly on node-redis 4 Cluster.
+  const prefix = checkKeyPrefix(client._keyPrefix ?? client.options?.keyPrefix);
+  const isCluster = has(client, 'getSlotMaster');
+  const isSentinel = has(client, 'getSentinelNode') || has(client, 'release');
+  return {
+    isCluster,
+    isReady: () => client.isReady ?? client.isOpen,
+    run(command, script, keys, args) {
+      const words = toWords(command, script, prefix ? keys.map((key) => prefix + key) : keys, args);
+      if (isCluster) return client.sendCommand(words[3], false, words, NODE_REDIS_OPTIONS);
+      if (isSentinel) return client.sendCommand(false, words, NODE_REDIS_OPTIONS);
+      return client.sendCommand(words, NODE_REDIS_OPTIONS);
+    },
+  };
+}
+
+// Glide's Decoder.String, whatever the client's default.
+const GLIDE_OPTIONS = { decoder: 1 };
+
+function adaptGlide(client: Glide): Connection {
+  return {
+    isCluster: has(client, 'invokeScriptWithRoute'),
+    isReady: () => true,
+    run: (command, script, keys, args) => client.customCommand(toWords(command, script, keys, args), GLIDE_OPTIONS),
+  };
+}
+
+function adaptUpstash(client: Upstash): Connection {
+  return {
+    isCluster: false,
+    isReady: () => true,
+    run: (command, script, keys, args) =>
+      (command === 'EVALSHA' ? client.evalsha(script, keys, args) : client.eval(script, keys, args)).then(restoreText),
+  };
+}
+
+/** Upstash reads text as JSON where it can, so 'true' and 'null' come back as values. */
+function restoreText(reply: unknown): unknown {
+  if (Array.isArray(reply)) return reply.map(restoreText);
+  return typeof reply === 'number' ? reply : String(reply);
+}
+
+function toWords(command: string, script: string, keys: string[], args: string[]): string[] {
+  return [command, script, String(keys.length)].concat(keys, args);
+}
+
+function checkKeyPrefix(keyPrefix: unknown): string {
+  if (keyPrefix === undefined || keyPrefix === null) return '';
+  if (typeof keyPrefix === 'string' && !/[{}]/.test(keyPrefix)) return keyPrefix;
+  throw new HeadgateError(
+    'INVALID_CONFIG',
+    "The client's keyPrefix must be a string with no braces, since the store chooses each key's hash tag. " +
+      'Pass a client without it, and write redisStore({ client, prefix }).',
+  );
+}
+
+/** Errors get logged, and some quote their command: ioredis in a property, Upstash and ACL errors in the message. */
+function rejectWithoutKeys(error: unknown): never {
+  if (typeof error === 'object' && error !== null) Reflect.deleteProperty(error, 'command');
+  const message = messageOf(error);
+  const safe = message.replace(/, command was: .*/s, '').replace(/access the '.*' key/s, 'access a key');
+  throw safe === message ? error : new Error(safe);
+}
+
+function messageOf(error: unknown): string {
+  return String((error as { message?: unknown } | null | undefined)?.message ?? error);
+}
+
+/** What the store can do about an error. Clients respell and wrap Redis's codes, so they are sought anywhere. */
+export function errorKind(error: unknown): 'no-script' | 'cross-slot' | 'try-again' | 'other' {
+  const message = messageOf(error);
+  if (/\bNOSCRIPT\b|\bNoScriptError\b/.test(message)) return 'no-script';
+  if (/\bCROSSSLOT\b|\bCrossSlot\b|keys that do not hash to the same slot/.test(message)) return 'cross-slot';
+  // A script that reaches for a key of a migrating slot is told that the key is not local.
+  if (/\bTRYAGAIN\b|\bTryAgain\b|access a non local key/.test(message)) return 'try-again';
+  return 'other';
+}
