@@ -6,7 +6,8 @@ import { ROOT, run } from './run.js';
 const HOME = join(ROOT, '.servers');
 const BIN = join(HOME, 'bin');
 
-/** Each program's apt and conda-forge package has its name. Homebrew's may not. */
+// A program's package has the program's name, unless it is listed here.
+const APT_PACKAGES = { 'redis-server': ['redis-server', 'redis-tools'] };
 const HOMEBREW_FORMULAS = { 'redis-server': 'redis' };
 /** Programs that come with another one. */
 const COMPANIONS = { 'redis-server': ['redis-cli'] };
@@ -60,7 +61,7 @@ function unpackFromApt(program) {
   ];
   const apt = (...args) => run('apt-get', ['-qq', ...settings.flatMap((setting) => ['-o', setting]), ...args]);
   apt('update');
-  apt('install', '--download-only', '--reinstall', '--no-install-recommends', program);
+  apt('install', '--download-only', '--reinstall', '--no-install-recommends', ...(APT_PACKAGES[program] ?? [program]));
   for (const file of readdirSync(archives)) {
     if (file.endsWith('.deb')) run('dpkg-deb', ['--extract', join(archives, file), tree]);
   }
@@ -75,11 +76,7 @@ const INSTALLERS = [
   {
     name: 'conda-forge',
     isPresent: findConda,
-    install(program) {
-      const bin = ensureCondaPackage(program);
-      // The bin/nginx of conda-forge is a wrapper that starts a default site.
-      expose(program, [join(bin, '../sbin'), bin]);
-    },
+    install: (program) => expose(program, [ensureCondaPackage(program)]),
   },
   {
     name: 'Homebrew',
