@@ -1,0 +1,37 @@
+import { describe } from 'vitest';
+import { algorithmTests } from './algorithms.js';
+import { blockTests } from './blocks.js';
+import { concurrencyTests } from './concurrency.js';
+import { costTests } from './costs.js';
+import { historyTests } from './history.js';
+import { jointTests } from './joint.js';
+import { keyTests } from './keys.js';
+import { makeKit } from './kit.js';
+import { permitTests } from './permits.js';
+import { planTests } from './plans.js';
+import { timeTests } from './time.js';
+import { vectorTests } from './vectors.js';
+import { waitingTests } from './waiting.js';
+
+const TOPICS = {
+  vectors: vectorTests,
+  algorithms: algorithmTests,
+  time: timeTests,
+  costs: costTests,
+  keys: keyTests,
+  'tiers and changing limits': planTests,
+  'blocks and shadow': blockTests,
+  history: historyTests,
+  'joint decisions': jointTests,
+  permits: permitTests,
+  concurrency: concurrencyTests,
+  waiting: waitingTests,
+};
+
+/** What every store must do. `makeStore(options)` gives a store that shares no usage with any made before. */
+export function storeSuite(name, makeStore, { isCluster = false } = {}) {
+  describe(name, () => {
+    const kit = makeKit(makeStore, isCluster);
+    for (const [topic, tests] of Object.entries(TOPICS)) describe(topic, () => tests(kit));
+  });
+}
