@@ -82,9 +82,11 @@ export function kindOnly(value: unknown): string {
 function adviceOn(option: string, known: readonly string[]): string {
   const lowerCase = option.toLowerCase();
   const ours =
+    known.find((name) => name.toLowerCase() === lowerCase) ??
     OUR_OPTIONS.get(lowerCase)?.find((name) => known.includes(name)) ??
     known.find((name) => isNearMiss(lowerCase.replace(/ms$/, ''), name.toLowerCase()));
   if (ours === 'limits') return "Write limits instead, which holds the count and the period: limits: '100/min'.";
+  if (!ours && lowerCase === 'keygenerator') return 'Pass the key to each call instead: limiter.tryConsume(key).';
   return `${ours ? `Write ${ours} instead. ` : ''}The options are ${known.join(', ')}.`;
 }
 
