@@ -6,7 +6,7 @@ import { extendPath } from './scripts/setup/programs.js';
 
 extendPath();
 
-export default defineConfig({
+export default defineConfig(({ mode }) => ({
   resolve: {
     // Tests get the source; their child processes get dist/, by the same names.
     alias: Object.entries(ENTRIES).map(([entry, source]) => ({
@@ -15,7 +15,8 @@ export default defineConfig({
     })),
   },
   test: {
-    include: ['test/**/*.test.{js,ts}'],
+    // `npm run test:package` installs the package from scratch, which needs the npm registry.
+    include: mode === 'package' ? ['test/package/*.check.js'] : ['test/**/*.test.{js,ts}'],
     maxWorkers: 2,
     execArgv: ['--expose-gc'],
     // These only catch a hang: no test measures speed.
@@ -23,4 +24,4 @@ export default defineConfig({
     hookTimeout: 120_000,
     expect: { poll: { timeout: 20_000 } },
   },
-});
+}));

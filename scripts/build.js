@@ -1,26 +1,44 @@
 // Bundles every entry into dist/, as ES modules and as CommonJS, with declarations.
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync } from 'node:fs';
+import { createHash } from 'node:crypto';
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { build } from 'tsdown';
 import './embed-lua.js';
 import { distName, ENTRIES } from './entries.js';
+import { ROOT } from './setup/run.js';
 
-const root = fileURLToPath(new URL('..', import.meta.url));
-const dist = join(root, 'dist');
+const DIST = join(ROOT, 'dist');
+const STAMP = '.inputs';
 
-// Built aside and moved in file by file, so that a running test or example never finds dist/ empty.
-const staging = mkdtempSync(`${dist}.`);
-try {
+function hashOfInputs() {
+  const sources = readdirSync(join(ROOT, 'src'), { recursive: true }).filter((file) => file.endsWith('.ts'));
+  const settings = ['scripts/build.js', 'scripts/entries.js', 'package.json', 'package-lock.json', 'tsconfig.json'];
+  const hash = createHash('sha256');
+  for (const file of [...sources.sort().map((file) => join('src', file)), ...settings]) {
+    hash.update(file).update(readFileSync(join(ROOT, file)));
+  }
+  return hash.digest('hex');
+}
+
+async function bundleInto(outDir) {
+  const { build } = await import('tsdown');
   await build({
     config: false,
-    cwd: root,
+    cwd: ROOT,
     entry: Object.fromEntries(
       Object.entries(ENTRIES)
-        .filter(([, source]) => existsSync(join(root, source)))
+        .filter(([, source]) => existsSync(join(ROOT, source)))
         .map(([entry, source]) => [distName(entry), source]),
     ),
-    outDir: staging,
+    outDir,
     format: ['esm', 'cjs'],
     platform: 'neutral',
     target: 'es2022',
@@ -32,13 +50,24 @@ try {
     report: false,
     logLevel: 'warn',
   });
-
-  mkdirSync(dist, { recursive: true });
-  const built = readdirSync(staging);
-  for (const file of built) renameSync(join(staging, file), join(dist, file));
-  for (const file of readdirSync(dist)) {
-    if (!built.includes(file)) rmSync(join(dist, file), { recursive: true, force: true });
-  }
-} finally {
-  rmSync(staging, { recursive: true, force: true });
 }
+
+/** Built aside and moved in file by file, so that a running test or example never finds dist/ empty. */
+async function rebuild(stamp) {
+  const staging = mkdtempSync(`${DIST}.`);
+  try {
+    await bundleInto(staging);
+    const built = readdirSync(staging);
+    mkdirSync(DIST, { recursive: true });
+    for (const file of built) renameSync(join(staging, file), join(DIST, file));
+    for (const file of readdirSync(DIST)) {
+      if (!built.includes(file)) rmSync(join(DIST, file), { recursive: true, force: true });
+    }
+    writeFileSync(join(DIST, STAMP), stamp);
+  } finally {
+    rmSync(staging, { recursive: true, force: true });
+  }
+}
+
+const stamp = hashOfInputs();
+if (!existsSync(join(DIST, STAMP)) || readFileSync(join(DIST, STAMP), 'utf8') !== stamp) await rebuild(stamp);
