@@ -1,0 +1,140 @@
+import {
+  type AddressKey,
+  type Decision,
+  type Entry,
+  type Key,
+  type Limiter,
+  type LimitStatus,
+  type Permit,
+  tryAcquireAll,
+} from '../../index.ts';
+import { checkOptions, describe } from '../../limits/check.ts';
+import { type AddressFinder, createAddressFinder, type Origin } from './client-address.ts';
+import { createFinish, type Finish } from './count.ts';
+import { parseHeaderStyles } from './headers.ts';
+import { ALL_OPTIONS, checkFunction, configError, firstSet, isThenable, RULE_OPTIONS } from './options.ts';
+import type { Report } from './report.ts';
+import { createRule, KEY_SCOPE, type Rule, type ScopedRuleOptions } from './rule.ts';
+import type { PerRequest, SharedOptions } from './types.ts';
+
+/** An adapter's options, whose rules may have a key scope. */
+export interface GateOptions<Args extends unknown[]> extends ScopedRuleOptions<Args>, SharedOptions<Args> {
+  rules?: readonly ScopedRuleOptions<Args>[] | undefined;
+}
+
+/** The outcome of a request that some rule counted. */
+export interface Admission {
+  readonly permit: Permit;
+  /** Unset if there is nothing to tell the client. */
+  readonly report: Report | undefined;
+}
+
+/** One middleware's options, checked and ready to decide requests. */
+export interface Gate<Args extends unknown[]> {
+  readonly rules: readonly Rule<Args>[];
+  /** The first rule's. */
+  readonly limiter: Limiter;
+  readonly onLimited: SharedOptions<Args>['onLimited'];
+  /** Whether a response's status can earn a refund. */
+  readonly mayRefund: boolean;
+  readonly finish: Finish<Args>;
+  /** Resolves to `undefined` if every rule skips the request. */
+  decide(args: Args): Promise<Admission | undefined>;
+}
+
+const MAX_RULES = 100;
+
+export function createGate<Args extends unknown[]>(
+  options: GateOptions<Args>,
+  origin: Origin<Args>,
+  sharedFinder?: AddressFinder<Args>,
+): Gate<Args> {
+  checkOptions(options, ALL_OPTIONS, 'rateLimit', 'INVALID_CONFIG');
+  checkFunction(options.onLimited, 'onLimited', "(decision, request, response) => response.end('Slow down')");
+  const styles = parseHeaderStyles(options.headers);
+  const finish = createFinish(options.count);
+  const findAddress = sharedFinder ?? createAddressFinder(options, origin);
+  const rules = options.rules === undefined ? [createRule(options)] : createRules(options);
+  const skipAll = options.rules === undefined ? undefined : options.skip;
+  const statuses = enforcedStatuses(rules.map((rule) => rule.limiter));
+
+  async function decide(args: Args): Promise<Admission | undefined> {
+    if (skipAll !== undefined && (await skipAll(...args))) return undefined;
+    const entries: Entry[] = [];
+    let address: AddressKey | undefined;
+    let isEnforced = false;
+
+    for (const rule of rules) {
+      if (rule.skip !== undefined && (await rule.skip(...args))) continue;
+      let key = rule.key?.(...args);
+      if (isThenable(key)) key = await key;
+      if (key === undefined || key === null || key === '') {
+        const found = address ?? findAddress(args);
+        key = address = isThenable(found) ? await found : found;
+      }
+      entries.push({
+        limiter: rule.limiter,
+        key: scoped(key as Key, rule[KEY_SCOPE]),
+        cost: isFixed(rule.cost) ? rule.cost : await rule.cost(...args),
+        tier: isFixed(rule.tier) ? rule.tier : ((await rule.tier(...args)) ?? undefined),
+        limits: isFixed(rule.limits) ? rule.limits : ((await rule.limits(...args)) ?? undefined),
+      });
+      isEnforced ||= !rule.limiter.shadow;
+    }
+    if (entries.length === 0) return undefined;
+
+    const permit = await (entries.length === 1 ? acquireOne(entries[0]) : tryAcquireAll(entries));
+    const isReported = isEnforced && styles.length > 0 && permit.limit !== Infinity && permit.reason !== 'unavailable';
+    return { permit, report: isReported ? { source: decide, decision: permit, statuses, styles } : undefined };
+  }
+
+  const mayRefund = options.count !== undefined && options.count !== 'all';
+  return { rules, limiter: rules[0].limiter, onLimited: options.onLimited, mayRefund, finish, decide };
+}
+
+function createRules<Args extends unknown[]>(options: GateOptions<Args>): Rule<Args>[] {
+  const { rules, skip, ...others } = options;
+  if (!Array.isArray(rules) || rules.length === 0 || rules.length > MAX_RULES) {
+    throw configError(
+      `rules must be a list of 1 to ${MAX_RULES} rules, such as [{ limits: '100/min' }], but is ${describe(rules)}.`,
+    );
+  }
+  const misplaced = firstSet(others as GateOptions<Args>, RULE_OPTIONS);
+  if (misplaced) throw configError(`${misplaced} cannot go beside rules. Put it in each rule that needs it.`);
+  checkFunction(skip, 'skip', '(request) => isInternal(request)');
+  for (const rule of rules) checkOptions(rule, RULE_OPTIONS, 'A rule', 'INVALID_CONFIG');
+
+  // The limiter checks this too, but only once a request has come.
+  const stores = rules.filter((rule) => rule.limiter === undefined).map((rule) => rule.store);
+  if (stores.some((store) => store?.kind === 'redis') && new Set(stores).size > 1) {
+    throw configError('rules are decided as one, so they must share a store. Give each of them the same store.');
+  }
+  return rules.map(createRule);
+}
+
+function isFixed<Args extends unknown[], T>(value: PerRequest<Args, T>): value is T | undefined {
+  return typeof value !== 'function';
+}
+
+function scoped(key: Key, scope: string | undefined): Key {
+  return scope === undefined ? key : [scope, key].flat();
+}
+
+function acquireOne({ limiter, key, cost, tier, limits }: Entry): Promise<Permit> {
+  const isPlain = cost === undefined && tier === undefined && limits === undefined;
+  return limiter.tryAcquire(key, isPlain ? undefined : { cost, tier, limits });
+}
+
+/** Keeps shadow rules' limits out of the headers. A status tells only its limiter's name. */
+function enforcedStatuses(limiters: readonly Limiter[]): Report['statuses'] {
+  const shadowNames = new Set(limiters.filter(({ shadow }) => shadow).map(({ name }) => name));
+  if (shadowNames.size === 0) return (decision) => decision.limits;
+  // Where a shadow limiter shares its name with another, only the binding limit is known to be enforced.
+  const binds = (status: LimitStatus, { limit, remaining, resetAfterMs }: Decision) =>
+    status.limit === limit && status.remaining === remaining && status.resetAfterMs === resetAfterMs;
+  return (decision) => {
+    const enforced = decision.limits.filter((status) => !shadowNames.has(status.limiter));
+    if (enforced.some((status) => binds(status, decision))) return enforced;
+    return [...decision.limits.filter((status) => binds(status, decision)).slice(0, 1), ...enforced];
+  };
+}

@@ -1,0 +1,66 @@
+import { memoryStore } from '../../index.ts';
+import { checkOptions, isRecord } from '../../limits/check.ts';
+import { createAddressFinder, type Origin } from './client-address.ts';
+import { createGate, type Gate, type GateOptions } from './gate.ts';
+import { ALL_OPTIONS, configError, firstSet, LIMITER_OPTIONS, pick, SHARED_OPTIONS } from './options.ts';
+import { KEY_SCOPE, type ScopedRuleOptions } from './rule.ts';
+import type { Options } from './types.ts';
+
+/** For frameworks where an app has one set of options, and a route may have its own in their place. */
+export interface Routes<Args extends unknown[]> {
+  /** For routes with no options of their own. Unset if the app's options name no limits. */
+  readonly appGate: Gate<Args> | undefined;
+  /** `route` must be the same in every process, since it names the route's count in the store. */
+  gateFor(route: string, options: Options<Args>): Gate<Args>;
+}
+
+const LIMIT_SOURCES = ['limits', 'tiers', 'limiter', 'rules'] as const;
+
+export function createRoutes<Args extends unknown[]>(app: GateOptions<Args>, origin: Origin<Args>): Routes<Args> {
+  checkOptions(app, ALL_OPTIONS, 'rateLimit', 'INVALID_CONFIG');
+  const findAddress = createAddressFinder(app, origin);
+  const appGate = firstSet(app, LIMIT_SOURCES) ? createGate(app, origin, findAddress) : undefined;
+  // With no limits to make a gate of, the other options must still be checked now.
+  if (!appGate) createGate({ ...app, name: app.name ?? 'app', limits: 'unlimited' }, origin);
+
+  const appRule = app.rules?.find((rule) => !rule.shadow && !rule.limiter?.shadow) ?? app.rules?.[0] ?? app;
+  const store = appRule.store ?? memoryStore();
+
+  /** Gives a route's rule a count of its own, in the app's store. */
+  function ownCount(rule: ScopedRuleOptions<Args>, name: string): ScopedRuleOptions<Args> {
+    if (!isRecord(rule as unknown) || rule.limiter !== undefined) return rule;
+    const ownName = rule.name ?? (appRule.name === undefined ? name : `${appRule.name} ${name}`);
+    if (appRule.limiter === undefined || rule.store !== undefined) {
+      const inherited = pick(app, ['blockFor', 'onStoreError', 'shadow']);
+      return { ...inherited, ...rule, store: rule.store ?? store, name: ownName };
+    }
+    // A limiter does not show its store, so the route borrows the limiter itself, under keys of its own.
+    const borrowing = { ...rule, name: undefined, limiter: appRule.limiter, [KEY_SCOPE]: ownName };
+    const option = firstSet(borrowing, LIMITER_OPTIONS);
+    if (option === undefined && rule.limits !== undefined) return borrowing;
+    throw configError(
+      `A route with ${option ?? 'a count'} of its own needs limits and a store, or a limiter, since the app's options ` +
+        'hold a limiter and no store. Add them to the route.',
+    );
+  }
+
+  function gateFor(route: string, routeOptions: Options<Args>): Gate<Args> {
+    checkOptions(routeOptions, ALL_OPTIONS, `rateLimit on ${route}`, 'INVALID_CONFIG');
+    const own: GateOptions<Args> = pick(routeOptions, ALL_OPTIONS);
+    const shared = pick(app, [...SHARED_OPTIONS, 'skip']);
+    let options: GateOptions<Args>;
+    if (own.rules !== undefined) {
+      const named = (rule: ScopedRuleOptions<Args>, index: number) => ownCount(rule, `${route} ${index + 1}`);
+      options = { ...shared, ...own, rules: Array.isArray(own.rules) ? own.rules.map(named) : own.rules };
+    } else if (appGate === undefined || firstSet(own, [...LIMIT_SOURCES, ...LIMITER_OPTIONS])) {
+      options = { ...shared, ...pick(app, ['key']), ...ownCount(own, route) };
+    } else {
+      // Only a cost, say: the route draws on the app's count.
+      options = { ...shared, ...(app.rules ? { rules: appGate.rules } : appGate.rules[0]), ...own };
+    }
+    const hasOwnAddressing = firstSet(own, ['address', 'trustProxy', 'ipv6Subnet']);
+    return createGate(options, origin, hasOwnAddressing ? undefined : findAddress);
+  }
+
+  return { appGate, gateFor };
+}

@@ -1,0 +1,91 @@
+import type { Cost, Decision, Key, Limiter, LimiterOptions, Limits } from '../../index.ts';
+import type { LimitNames } from '../../limiter/types.ts';
+
+// Throughout, `Args` is what a framework passes to its handlers, such as `[req, res]`.
+
+export type Awaitable<T> = T | PromiseLike<T>;
+
+/** A value, or a function that finds it for each request. */
+export type PerRequest<Args extends unknown[], T> = T | ((...args: Args) => Awaitable<T | undefined>) | undefined;
+
+export type Tiers = Record<string, Limits>;
+
+export type HeaderStyle = 'draft-6' | 'draft-7' | 'draft-8' | 'legacy';
+
+/** Whose request it is, what it costs, and the limits: a `limiter`, or `createLimiter`'s own options. */
+export interface RuleOptions<
+  Args extends unknown[],
+  Tier extends string = string,
+  Name extends string = string,
+  L extends Limits = Limits,
+  T extends Tiers = Tiers,
+> extends Omit<LimiterOptions<L, T>, 'limits'> {
+  limiter?: Limiter<Tier, Name> | undefined;
+  /** Left out, or returning `undefined`, `null` or `''`: the client's address. */
+  key?: ((...args: Args) => Awaitable<Key | null | undefined>) | undefined;
+  cost?: PerRequest<Args, NoInfer<Cost<Name | LimitNames<L | T[keyof T]>>>>;
+  tier?: PerRequest<Args, NoInfer<Tier | ([T] extends [never] ? never : keyof T & string)>>;
+  limits?: PerRequest<Args, L>;
+  /** True lets the request by uncounted. */
+  skip?: ((...args: Args) => Awaitable<boolean | undefined>) | undefined;
+}
+
+/** What holds for a middleware as a whole, however many rules it has. */
+export interface SharedOptions<Args extends unknown[], Refusal = unknown> {
+  /** Which responses keep their charge; the others are refunded. Default: `'all'`. */
+  count?: 'all' | 'failures' | 'successes' | ((status: number, ...args: Args) => Awaitable<boolean>) | undefined;
+  /** Default: `'draft-6'`. */
+  headers?: HeaderStyle | readonly HeaderStyle[] | false | undefined;
+  /** Writes the refusal in place of the default. */
+  onLimited?: ((decision: Decision, ...args: Args) => Refusal) | undefined;
+  /** Gives the client's address, where the framework has none. */
+  address?: ((...args: Args) => Awaitable<string | null | undefined>) | undefined;
+  /** The proxies whose `X-Forwarded-For` entries are believed: how many there are, or their addresses and CIDRs. */
+  trustProxy?: number | string | readonly string[] | false | undefined;
+  /** IPv6 clients count by subnets of this many bits. Default: 56. */
+  ipv6Subnet?: number | undefined;
+}
+
+/** One of `rules`. `Source` is inferred from its `limiter` or its `tiers`. */
+interface ListedRule<Args extends unknown[], Source> extends Omit<RuleOptions<Args>, 'limiter' | 'tiers' | 'tier'> {
+  limiter?: (Source & Limiter) | undefined;
+  tiers?: (Source & Tiers) | undefined;
+  tier?: PerRequest<Args, NoInfer<TiersOf<Source>>>;
+}
+
+type TiersOf<Source> = unknown extends Source
+  ? string
+  : Source extends Limiter<infer Tier, infer _Name>
+    ? Tier
+    : keyof Source & string;
+
+/** The options of every adapter: one rule, or `rules`. */
+export interface Options<
+  Args extends unknown[],
+  Refusal = unknown,
+  Tier extends string = string,
+  Name extends string = string,
+  L extends Limits = Limits,
+  T extends Tiers = Tiers,
+  Sources extends readonly unknown[] = readonly unknown[],
+> extends RuleOptions<Args, Tier, Name, L, T>,
+    SharedOptions<Args, Refusal> {
+  /** Several rules, decided as one: a request that any of them refuses spends nothing. */
+  rules?: { readonly [Index in keyof Sources]: ListedRule<Args, Sources[Index]> } | undefined;
+}
+
+/** A function of an adapter's options that checks their tiers and cost names against the limiter's. */
+export type TakesOptions<Args extends unknown[], Result, Refusal = unknown, Otherwise = never> = <
+  Tier extends string = never,
+  Name extends string = never,
+  const L extends Limits = never,
+  const T extends Tiers = never,
+  Sources extends readonly unknown[] = [],
+>(
+  options: Options<Args, Refusal, Tier, Name, L, T, Sources> | Otherwise,
+) => Result;
+
+export interface HasLimiter {
+  /** With several rules, the first one's. */
+  readonly limiter: Limiter;
+}

@@ -1,0 +1,100 @@
+// What the adapters over the standard Request and Response have in common.
+import type { Decision, Permit } from '../../index.ts';
+import type { Gate } from './gate.ts';
+import { JSON_TYPE, refusalBody, refusalStatus, retryAfter } from './refusal.ts';
+import { type Report, writeReports } from './report.ts';
+
+/** The part of an edge runtime's context that keeps work alive after the response. */
+export interface Lifetime {
+  waitUntil(work: Promise<unknown>): void;
+}
+
+/** Ends a permit with the response that its handler gave, or with `undefined` if the handler threw. */
+export type Ending = (response: Response | undefined) => Response | undefined;
+
+const HANDLER_ERROR_STATUS = 500;
+
+/** Reading this far ahead sees the end of a one-piece body even if nobody reads the response. */
+const READ_AHEAD_CHUNKS = 2;
+
+export function refusalResponse(decision: Decision): Response {
+  const headers = { 'Content-Type': JSON_TYPE };
+  return new Response(JSON.stringify(refusalBody(decision)), { status: refusalStatus(decision), headers });
+}
+
+/** Returns `response` with the headers, or a copy if its own cannot be changed, as those from `fetch` cannot. */
+export function withHeaders(response: Response, reports: readonly Report[], decision: Decision): Response {
+  const write = (target: Response): Response => {
+    const { headers } = target;
+    writeReports({ setHeader: headers.set.bind(headers), removeHeader: headers.delete.bind(headers) }, reports);
+    const seconds = retryAfter(decision);
+    if (seconds !== undefined && !headers.has('Retry-After')) headers.set('Retry-After', seconds);
+    return target;
+  };
+  try {
+    return write(response);
+  } catch {
+    // An upgrade or a network error cannot be copied.
+    return response.status < 200 ? response : write(new Response(response.body, response));
+  }
+}
+
+/** Whether anything is left to do when the response ends. If not, its body need not be watched. */
+export function needsEnding<Args extends unknown[]>(gate: Gate<Args>, permit: Permit): boolean {
+  return gate.mayRefund || permit.limits.some(({ perMs }) => perMs === 0);
+}
+
+/** Sees to it that a permit ends once: with its response's body, or as soon as the client leaves. */
+export function watchEnding(
+  request: Request,
+  finish: (status: number | undefined) => Promise<void>,
+  lifetime: Lifetime | undefined,
+): Ending {
+  const { signal } = request;
+  let end!: (status?: number) => void;
+  const abort = () => end();
+  const finished = new Promise<number | undefined>((resolve) => {
+    end = resolve;
+  }).then((status) => {
+    signal.removeEventListener('abort', abort);
+    return finish(status);
+  });
+  // Asked for now, since a runtime may drop the request's work the moment that its client leaves.
+  lifetime?.waitUntil(finished);
+  if (signal.aborted) abort();
+  else signal.addEventListener('abort', abort);
+
+  return (response) => {
+    // The body of an answer to HEAD is dropped unread.
+    if (!response?.body || response.body.locked || request.method === 'HEAD') {
+      end(response?.status ?? HANDLER_ERROR_STATUS);
+      return response;
+    }
+    const body = watchBody(response.body, (isWhole) => end(isWhole ? response.status : undefined));
+    return new Response(body, response);
+  };
+}
+
+function watchBody(body: ReadableStream<Uint8Array>, onEnd: (isWhole: boolean) => void): ReadableStream<Uint8Array> {
+  const reader = body.getReader();
+  return new ReadableStream<Uint8Array>(
+    {
+      async pull(controller) {
+        try {
+          const chunk = await reader.read();
+          if (!chunk.done) return controller.enqueue(chunk.value);
+          onEnd(true);
+          controller.close();
+        } catch (error) {
+          onEnd(false);
+          throw error;
+        }
+      },
+      cancel(reason) {
+        onEnd(false);
+        return reader.cancel(reason);
+      },
+    },
+    { highWaterMark: READ_AHEAD_CHUNKS },
+  );
+}

@@ -1,0 +1,38 @@
+import type { Request, Response } from 'express';
+import type { Permit } from '../index.ts';
+import type { Origin } from './core/client-address.ts';
+import { createGate } from './core/gate.ts';
+import { nodeOrigin } from './core/node-exchange.ts';
+import { type NodeMiddleware, nodeMiddleware } from './core/node-middleware.ts';
+import type { HasLimiter, Options, TakesOptions } from './core/types.ts';
+
+declare global {
+  namespace Express {
+    interface Request {
+      /** The permit from the last `rateLimit` that counted this request. */
+      rateLimit?: Permit;
+    }
+  }
+}
+
+type Args = [req: Request, res: Response];
+
+export type RateLimitOptions = Options<Args>;
+
+const origin: Origin<Args> = {
+  ...nodeOrigin,
+  client: ([req]) => req.ip,
+  trustsAnyone: ([req]) => req.app?.get('trust proxy') === true,
+  trustAdvice: "app.set('trust proxy', 1)",
+};
+
+/**
+ * Middleware for Express 4 and 5.
+ *
+ * @example
+ * app.use(rateLimit({ limits: '100/min' }));
+ */
+export const rateLimit = ((options: RateLimitOptions) => {
+  const gate = createGate(options, origin);
+  return Object.assign(nodeMiddleware(gate), { limiter: gate.limiter });
+}) as TakesOptions<Args, NodeMiddleware & HasLimiter>;

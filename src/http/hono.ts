@@ -1,0 +1,95 @@
+import type { Context, MiddlewareHandler } from 'hono';
+import type { Permit } from '../index.ts';
+import type { Origin } from './core/client-address.ts';
+import { createGate } from './core/gate.ts';
+import { type NodeResponse, type NodeSocket, whenEnded } from './core/node-ending.ts';
+import { refusalBody, refusalStatus } from './core/refusal.ts';
+import { addReport, reportsOf } from './core/report.ts';
+import type { Awaitable, HasLimiter, Options, TakesOptions } from './core/types.ts';
+import { type Ending, type Lifetime, needsEnding, watchEnding, withHeaders } from './core/web-exchange.ts';
+
+declare module 'hono' {
+  interface ContextVariableMap {
+    /** The permit from the last `rateLimit` that counted this request. */
+    rateLimit: Permit | undefined;
+  }
+}
+
+type Args = [c: Context];
+
+export type RateLimitOptions = Options<Args, Awaitable<Response>>;
+
+/** What `@hono/node-server` puts in `c.env`. */
+interface NodeBindings {
+  incoming?: { socket?: NodeSocket };
+  outgoing?: NodeResponse;
+}
+
+const origin: Origin<Args> = {
+  header: ([c], name) => c.req.header(name),
+  peer: ([c]) => nodeBindings(c)?.incoming?.socket?.remoteAddress,
+  trustAdvice: 'trustProxy: 1',
+};
+
+/**
+ * Middleware for Hono. Off Node it needs `address` or `key`.
+ *
+ * @example
+ * app.use(rateLimit({ limits: '100/min' }));
+ */
+export const rateLimit = ((options: RateLimitOptions) => {
+  const gate = createGate(options, origin);
+
+  function watch(c: Context, permit: Permit): Ending | undefined {
+    if (!needsEnding(gate, permit)) return undefined;
+    const finish = (status: number | undefined) => gate.finish(permit, status, [c]);
+    const { incoming, outgoing } = nodeBindings(c) ?? {};
+    if (!incoming?.socket || !outgoing) return watchEnding(c.req.raw, finish, lifetimeOf(c));
+    whenEnded(incoming.socket, outgoing, finish);
+    return undefined;
+  }
+
+  const middleware: MiddlewareHandler = async (c, next) => {
+    const admission = await gate.decide([c]);
+    if (admission === undefined) return next();
+    const { permit, report } = admission;
+    const reports = reportsOf(c);
+    if (report) addReport(reports, report);
+    c.set('rateLimit', permit);
+
+    if (!permit.allowed) {
+      c.status(refusalStatus(permit));
+      const refusal = (await gate.onLimited?.(permit, c)) as Response | undefined;
+      c.res = refusal ?? (c.finalized ? c.res : c.json(refusalBody(permit)));
+      return replaceResponse(c, withHeaders(c.res, reports, permit));
+    }
+    const ending = watch(c, permit);
+    try {
+      await next();
+    } finally {
+      const response = c.finalized ? withHeaders(c.res, reports, permit) : undefined;
+      replaceResponse(c, ending ? ending(response) : response);
+    }
+  };
+  return Object.assign(middleware, { limiter: gate.limiter });
+}) as TakesOptions<Args, MiddlewareHandler & HasLimiter, Awaitable<Response>>;
+
+function nodeBindings(c: Context): NodeBindings | undefined {
+  return c.env?.server ?? c.env;
+}
+
+function lifetimeOf(c: Context): Lifetime | undefined {
+  try {
+    return c.executionCtx;
+  } catch {
+    // Hono has no way to ask whether the runtime gave one.
+    return undefined;
+  }
+}
+
+function replaceResponse(c: Context, response: Response | undefined): void {
+  if (response === undefined || response === c.res) return;
+  // Else Hono would copy the old response's headers over the new one's.
+  c.res = undefined;
+  c.res = response;
+}

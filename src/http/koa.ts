@@ -1,0 +1,62 @@
+import type { Context, Middleware } from 'koa';
+import type { Permit } from '../index.ts';
+import type { Origin } from './core/client-address.ts';
+import { createGate } from './core/gate.ts';
+import { admit, asFailure, nodeOrigin } from './core/node-exchange.ts';
+import { refusalBody, refusalStatus } from './core/refusal.ts';
+import { reportsOf, writeReports } from './core/report.ts';
+import type { HasLimiter, Options, TakesOptions } from './core/types.ts';
+
+declare module 'koa' {
+  interface DefaultState {
+    /** The permit from the last `rateLimit` that counted this request. */
+    rateLimit?: Permit;
+  }
+}
+
+type Args = [ctx: Context];
+
+export type RateLimitOptions = Options<Args>;
+
+const origin: Origin<Args> = {
+  ...nodeOrigin,
+  client: ([ctx]) => ctx.ip,
+  trustsAnyone: ([ctx]) => ctx.app.proxy && !ctx.app.maxIpsCount,
+  trustAdvice: 'new Koa({ proxy: true, maxIpsCount: 1 })',
+};
+
+/**
+ * Middleware for Koa.
+ *
+ * @example
+ * app.use(rateLimit({ limits: '100/min' }));
+ */
+export const rateLimit = ((options: RateLimitOptions) => {
+  const gate = createGate(options, origin);
+  const middleware: Middleware = async (context, next) => {
+    const ctx = context as Context;
+    try {
+      const admission = await gate.decide([ctx]);
+      const permit = admission && admit(gate, admission, [ctx], ctx.req, ctx.res);
+      if (permit) ctx.state.rateLimit = permit;
+      if (!permit || permit.allowed) return await next();
+      ctx.status = refusalStatus(permit);
+      if (gate.onLimited) await gate.onLimited(permit, ctx);
+      else ctx.body = refusalBody(permit);
+    } catch (error) {
+      throw keepHeaders(asFailure(error), ctx);
+    }
+  };
+  return Object.assign(middleware, { limiter: gate.limiter });
+}) as TakesOptions<Args, Middleware & HasLimiter>;
+
+/** Koa answers an error with no headers but those in `error.headers`. */
+function keepHeaders(error: { headers?: object }, ctx: Context): object {
+  const ours: Record<string, string> = {};
+  const setHeader = (name: string, value: string) => Object.assign(ours, { [name]: value });
+  writeReports({ setHeader, removeHeader: (name) => delete ours[name] }, reportsOf(ctx.res));
+  // An HTTP client's error may hold its response's `Headers`, which are not Koa's to send nor ours to replace.
+  const isReplaceable = !(error.headers instanceof Headers) && Object.keys(ours).length > 0;
+  if (isReplaceable) Reflect.set(error, 'headers', { ...error.headers, ...ours });
+  return error;
+}
