@@ -158,22 +158,23 @@ export async function startCluster({ args = [], binary } = {}) {
     const [, , [, port]] = ranges.find(([first, last]) => first <= slot && slot <= last);
     return nodes.find((node) => node.port === port);
   }
-  /** Leaves the slot migrating to the next node. `moveKeys(count)` moves some of its keys, and `finish()` the rest. */
+  /** Leaves the slot migrating to the next node, with ways to move some of its keys. `finish()` moves the rest. */
   async function beginMigration(slot) {
     const from = await ownerOf(slot);
     const to = nodes[(nodes.indexOf(from) + 1) % nodes.length];
     await to.command('CLUSTER', 'SETSLOT', slot, 'IMPORTING', from.id);
     await from.command('CLUSTER', 'SETSLOT', slot, 'MIGRATING', to.id);
-    async function moveKeys(count) {
-      const keys = await from.command('CLUSTER', 'GETKEYSINSLOT', slot, count);
+    async function move(keys) {
       if (keys.length > 0) await from.command('MIGRATE', HOST, to.port, '', 0, 5000, 'KEYS', ...keys);
       return keys.length;
     }
+    const moveKeys = async (count) => move(await from.command('CLUSTER', 'GETKEYSINSLOT', slot, count));
+    const moveMatching = async (pattern) => move(await from.command('KEYS', pattern));
     async function finish() {
       while ((await moveKeys(500)) > 0);
       for (const node of new Set([to, from, ...nodes])) await node.command('CLUSTER', 'SETSLOT', slot, 'NODE', to.id);
     }
-    return { from, to, moveKeys, finish };
+    return { from, to, moveKeys, moveMatching, finish };
   }
 
   const { port, url } = nodes[0];

@@ -32,6 +32,7 @@ interface Ioredis {
   };
   evalsha(script: string, keyCount: number, keys: string[], args: string[]): Promise<unknown>;
   eval(script: string, keyCount: number, keys: string[], args: string[]): Promise<unknown>;
+  pipeline(commands: string[][]): { exec(): Promise<[error: unknown, reply: unknown][]> };
 }
 
 interface NodeRedis {
@@ -100,14 +101,22 @@ function has(client: object, method: string): boolean {
 }
 
 function adaptIoredis(client: Ioredis): Connection {
-  const { keyPrefix, stringNumbers, redisOptions } = client.options;
+  const { keyPrefix, enableAutoPipelining, stringNumbers, redisOptions } = client.options;
   checkKeyPrefix(keyPrefix);
-  const send: Connection['run'] = (command, script, keys, args) =>
+  const isCluster = client.isCluster === true;
+  const sendPlainly: Connection['run'] = (command, script, keys, args) =>
     command === 'EVALSHA'
       ? client.evalsha(script, keys.length, keys, args)
       : client.eval(script, keys.length, keys, args);
+  // On Cluster, iovalkey's auto-pipelining takes the script for the key, and then fails on its mix of nodes.
+  const sendInOwnPipeline: Connection['run'] = async (command, script, keys, args) => {
+    const [[error, reply]] = await client.pipeline([toWords(command.toLowerCase(), script, keys, args)]).exec();
+    if (error) throw error;
+    return reply;
+  };
+  const send = isCluster && enableAutoPipelining ? sendInOwnPipeline : sendPlainly;
   return {
-    isCluster: client.isCluster === true,
+    isCluster,
     // 'wait' is a lazyConnect client, which only a command will start.
     isReady: () => client.status === 'ready' || client.status === 'wait',
     run: stringNumbers || redisOptions?.stringNumbers ? (...call) => send(...call).then(restoreNumbers) : send,
