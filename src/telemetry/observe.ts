@@ -1,0 +1,80 @@
+import type { Decision, Reason } from '../decision.ts';
+import { HeadgateError } from '../errors.ts';
+import type { Limiter } from '../limiter/types.ts';
+import { kindOnly } from '../limits/check.ts';
+
+export const DECISIONS_HELP = 'Rate-limit decisions.';
+export const DEGRADED_HELP = '1 while the limiter is deciding without its store, else 0.';
+
+/** Every value comes from the limiter's set-up or a fixed list, so no request can add a series. */
+export type DecisionLabels = {
+  readonly limiter: string;
+  readonly tier: string;
+  readonly outcome: 'allowed' | Reason | `shadow-${Reason}`;
+};
+
+/** Watches limiters for one registry or meter. Limiters that share a name share their series. */
+export class Observer {
+  readonly #count: (labels: DecisionLabels) => void;
+  readonly #watched = new Map<Limiter, Watch>();
+
+  constructor(count: (labels: DecisionLabels) => void) {
+    this.#count = count;
+  }
+
+  /** Returns the function that stops it. A limiter added twice is counted once, until both have stopped. */
+  add(limiter: Limiter): () => void {
+    const watch = this.#watched.get(limiter) ?? this.#watch(limiter);
+    const stop = (): void => {
+      if (!watch.users.delete(stop) || watch.users.size > 0) return;
+      for (const unsubscribe of watch.subscriptions) unsubscribe();
+      this.#watched.delete(limiter);
+    };
+    watch.users.add(stop);
+    return stop;
+  }
+
+  /** 1 or 0 for each name that is watched. */
+  degraded(): Map<string, number> {
+    const byName = new Map<string, number>();
+    for (const [{ name }, { isDegraded }] of this.#watched) byName.set(name, isDegraded ? 1 : (byName.get(name) ?? 0));
+    return byName;
+  }
+
+  #watch(limiter: Limiter): Watch {
+    const watch: Watch = {
+      isDegraded: false,
+      users: new Set(),
+      subscriptions: [
+        limiter.on('decision', (decision, { tier = '' }) => {
+          this.#count({ limiter: limiter.name, tier, outcome: outcomeOf(decision) });
+        }),
+        limiter.on('degraded', () => {
+          watch.isDegraded = true;
+        }),
+        limiter.on('recovered', () => {
+          watch.isDegraded = false;
+        }),
+      ],
+    };
+    this.#watched.set(limiter, watch);
+    return watch;
+  }
+}
+
+interface Watch {
+  isDegraded: boolean;
+  readonly users: Set<unknown>;
+  readonly subscriptions: readonly (() => void)[];
+}
+
+function outcomeOf({ allowed, reason }: Decision): DecisionLabels['outcome'] {
+  if (reason === undefined) return 'allowed';
+  return allowed ? `shadow-${reason}` : reason;
+}
+
+export function checkLimiter(limiter: Limiter): void {
+  if (typeof limiter?.on === 'function' && typeof limiter.tryConsume === 'function') return;
+  const advice = "Pass what createLimiter returned, or a middleware's .limiter.";
+  throw new HeadgateError('INVALID_CONFIG', `instrument takes a limiter, but got ${kindOnly(limiter)}. ${advice}`);
+}
