@@ -6,6 +6,9 @@ import { kindOnly } from '../limits/check.ts';
 export const DECISIONS_HELP = 'Rate-limit decisions.';
 export const DEGRADED_HELP = '1 while the limiter is deciding without its store, else 0.';
 
+/** Marks a listener that does not report an outage's cause, so that the limiter still prints its warning. */
+const PASSIVE = Symbol.for('headgate.passive');
+
 /** Every value comes from the limiter's set-up or a fixed list, so no request can add a series. */
 export type DecisionLabels = {
   readonly limiter: string;
@@ -42,6 +45,9 @@ export class Observer {
   }
 
   #watch(limiter: Limiter): Watch {
+    const onDegraded = (): void => {
+      watch.isDegraded = true;
+    };
     const watch: Watch = {
       isDegraded: false,
       users: new Set(),
@@ -49,9 +55,7 @@ export class Observer {
         limiter.on('decision', (decision, { tier = '' }) => {
           this.#count({ limiter: limiter.name, tier, outcome: outcomeOf(decision) });
         }),
-        limiter.on('degraded', () => {
-          watch.isDegraded = true;
-        }),
+        limiter.on('degraded', Object.assign(onDegraded, { [PASSIVE]: true })),
         limiter.on('recovered', () => {
           watch.isDegraded = false;
         }),
