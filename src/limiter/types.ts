@@ -107,7 +107,10 @@ export interface Limiter<Tier extends string = string, Name extends string = str
     options?: CallOptions<Tier, CostNames<Name, L>, L>,
   ): Promise<Decision>;
   /** `tryConsume` with no promise, on the memory store. */
-  tryConsumeSync<const L extends Limits = never>(key: Key, options?: CallOptions<Tier, CostNames<Name, L>, L>): Decision;
+  tryConsumeSync<const L extends Limits = never>(
+    key: Key,
+    options?: CallOptions<Tier, CostNames<Name, L>, L>,
+  ): Decision;
   /** Whether that call would pass, and what is left now. Changes nothing. */
   peek<const L extends Limits = never>(key: Key, options?: CallOptions<Tier, CostNames<Name, L>, L>): Promise<Decision>;
 

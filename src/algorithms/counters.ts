@@ -1,0 +1,139 @@
+// The algorithms whose whole state is a count and a time. Mirrored in lua/20-counters.lua.
+import { floorOfProduct, floorToMultiple, remainderOfProduct } from './exact.ts';
+import { AT, EMPTY_AT, EXTRA, emptySlot, type Gauge, Meter, RUN, type Slots, USED } from './meter.ts';
+
+abstract class Counter extends Meter {
+  /** Writes `AT` and `EXTRA` from a gauge whose count has just moved by `change`. */
+  protected abstract save(cells: Float64Array, slot: number, nowMs: number, gauge: Gauge, change: number): void;
+
+  charge({ cells }: Slots, slot: number, nowMs: number, gauge: Gauge, cost: number, stamp: number): void {
+    gauge.used += cost;
+    if (gauge.run === 0) gauge.run = stamp;
+    this.save(cells, slot, nowMs, gauge, cost);
+    gauge.lifeMs = this.lifeAfterChargeMs(gauge);
+    cells[slot + USED] = gauge.used;
+    cells[slot + RUN] = gauge.run;
+    cells[slot + EMPTY_AT] = nowMs + gauge.lifeMs;
+  }
+
+  giveBack(slots: Slots, slot: number, nowMs: number, gauge: Gauge, amount: number, charged: Gauge): boolean {
+    if (gauge.run !== charged.run) return false;
+    if (amount >= gauge.used) emptySlot(slots, slot);
+    else this.charge(slots, slot, nowMs, gauge, -amount, gauge.run);
+    return true;
+  }
+
+  clamp({ cells }: Slots, slot: number, _writtenMs: number, nowMs: number): void {
+    const aheadMs = Math.max(0, cells[slot + AT] - nowMs);
+    cells[slot + AT] -= aheadMs;
+    cells[slot + EMPTY_AT] -= aheadMs;
+  }
+}
+
+/** A token bucket that fills continuously, and GCRA. `AT` is the last charge; the phase is part of a token, in 1/per. */
+export class ContinuousBucket extends Counter {
+  read({ cells }: Slots, slot: number, nowMs: number, gauge: Gauge): void {
+    gauge.lifeMs = cells[slot + EMPTY_AT] - nowMs;
+    if (gauge.lifeMs > 0) {
+      const elapsedMs = nowMs - cells[slot + AT];
+      const part = cells[slot + EXTRA];
+      gauge.used = cells[slot + USED] - floorOfProduct(elapsedMs, this.pace, part, this.perMs);
+      gauge.phase = remainderOfProduct(elapsedMs, this.pace, part, this.perMs);
+      gauge.run = cells[slot + RUN];
+      if (gauge.used > 0) return;
+    }
+    gauge.clear();
+  }
+
+  protected save(cells: Float64Array, slot: number, nowMs: number, gauge: Gauge): void {
+    cells[slot + AT] = nowMs;
+    cells[slot + EXTRA] = gauge.phase;
+  }
+
+  timeToFreeMs(gauge: Gauge, excess: number): number {
+    return floorOfProduct(excess, this.perMs, this.pace - 1 - gauge.phase, this.pace);
+  }
+
+  shortestSpanMs(units: number): number {
+    return units > this.limit ? floorOfProduct(units - this.limit, this.perMs, 0, this.pace) : 0;
+  }
+}
+
+/** A count that falls once each period. `AT` is the start of a step; the phase is the time since the current one began. */
+abstract class Stepper extends Counter {
+  /** Lowers the gauge for `steps` whole periods, which may be none. */
+  protected abstract step(gauge: Gauge, steps: number): void;
+
+  read({ cells }: Slots, slot: number, nowMs: number, gauge: Gauge): void {
+    const { perMs } = this;
+    gauge.lifeMs = cells[slot + EMPTY_AT] - nowMs;
+    if (gauge.lifeMs > 0) {
+      // A clamp, or another alignment, may have left `AT` inside a step.
+      const elapsedMs = nowMs - (this.isEpochAligned ? floorToMultiple(cells[slot + AT], perMs) : cells[slot + AT]);
+      const steps = elapsedMs < perMs ? 0 : Math.floor(elapsedMs / perMs);
+      gauge.used = cells[slot + USED];
+      gauge.phase = elapsedMs - steps * perMs;
+      gauge.extra = cells[slot + EXTRA];
+      gauge.run = cells[slot + RUN];
+      this.step(gauge, steps);
+      if (gauge.used > 0) return;
+    }
+    gauge.clear();
+    if (this.isEpochAligned) gauge.phase = nowMs - floorToMultiple(nowMs, perMs);
+  }
+
+  protected save(cells: Float64Array, slot: number, nowMs: number, gauge: Gauge, _change: number): void {
+    cells[slot + AT] = nowMs - gauge.phase;
+    cells[slot + EXTRA] = gauge.extra;
+  }
+}
+
+/** A token bucket that gains its refill all at once. */
+export class SteppedBucket extends Stepper {
+  protected step(gauge: Gauge, steps: number): void {
+    gauge.used -= steps * this.pace;
+    gauge.extra = 0;
+  }
+
+  timeToFreeMs(gauge: Gauge, excess: number): number {
+    return Math.ceil(excess / this.pace) * this.perMs - gauge.phase;
+  }
+
+  shortestSpanMs(units: number): number {
+    return Math.max(0, Math.ceil((units - this.limit) / this.pace) - 1) * this.perMs;
+  }
+}
+
+/**
+ * A count that ends with its window. `EXTRA` is debt: what a settle put above the limit, which later windows pay.
+ * Usage above a limit that was merely lowered is not debt.
+ */
+export class FixedWindow extends Stepper {
+  protected step(gauge: Gauge, steps: number): void {
+    if (gauge.extra > 0) this.boundDebt(gauge, gauge.extra);
+    if (steps === 0) return;
+    gauge.used = gauge.extra - (steps - 1) * this.limit;
+    gauge.run = 0;
+    this.boundDebt(gauge, gauge.used);
+  }
+
+  protected override save(cells: Float64Array, slot: number, nowMs: number, gauge: Gauge, change: number): void {
+    if (gauge.used > this.limit) this.boundDebt(gauge, gauge.extra + change);
+    else gauge.extra = 0;
+    super.save(cells, slot, nowMs, gauge, change);
+  }
+
+  /** A limit of 0 would never pay a debt, so it has none. */
+  private boundDebt(gauge: Gauge, debt: number): void {
+    gauge.extra = this.limit === 0 ? 0 : Math.max(0, Math.min(debt, gauge.used - this.limit));
+  }
+
+  timeToFreeMs(gauge: Gauge, excess: number): number {
+    const debtToPay = excess - (gauge.used - gauge.extra);
+    return (debtToPay > 0 ? 1 + Math.ceil(debtToPay / this.limit) : 1) * this.perMs - gauge.phase;
+  }
+
+  shortestSpanMs(units: number): number {
+    return units > this.limit ? (Math.ceil(units / this.limit) - 2) * this.perMs : 0;
+  }
+}

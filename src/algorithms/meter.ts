@@ -1,0 +1,144 @@
+// What every algorithm shares: its state is one slot of five numbers, and it reports through a gauge.
+
+/** Units in use when the slot was written. */
+export const USED = 0;
+/** The time from which the algorithm counts: see each one. */
+export const AT = 1;
+/** One more number of the algorithm's own. */
+export const EXTRA = 2;
+/** Names an unbroken stretch of usage. A refund counts only within the run that it was charged in. */
+export const RUN = 3;
+/** From this time the slot holds nothing, whatever limit reads it. So cleaning up never changes a decision. */
+export const EMPTY_AT = 4;
+export const SLOT_WIDTH = 5;
+
+/** Debt stops here, so that sums stay exact. */
+export const MAX_USED = 2e15;
+/** Spans stop here, some 70,000 years on, so that times stay exact. */
+export const MAX_SPAN_MS = 2 ** 51;
+
+/** State that does not fit in five numbers. */
+export interface List {
+  copy(): List;
+}
+
+/** Where slots live: flat numbers, and lists by their slot's offset. */
+export interface Slots {
+  readonly cells: Float64Array;
+  readonly lists: Map<number, List>;
+}
+
+/** One limit's usage at one moment: the few numbers from which every figure of a decision follows. */
+export class Gauge {
+  used = 0;
+  /** How far the algorithm is towards freeing more. */
+  phase = 0;
+  extra = 0;
+  /** The time until the slot's `EMPTY_AT`. */
+  lifeMs = 0;
+  /** 0 when no run is under way. */
+  run = 0;
+  /** Where in the run a charge went. */
+  mark = 0;
+
+  clear(): void {
+    this.used = this.phase = this.extra = this.lifeMs = this.run = 0;
+  }
+}
+
+/** The mechanisms, numbered as the Lua script knows them. */
+export const Mechanism = { FIXED: 1, STEPPED: 2, CONTINUOUS: 3, SLIDING: 4, CONCURRENCY: 5 } as const;
+
+export interface MeterSpec {
+  /** Whose usage this is: the algorithm, the period and the name. */
+  readonly id: string;
+  readonly name: string;
+  readonly limit: number;
+  readonly perMs: number;
+  /** A bucket's refill, a window's precision (0 for a log), or a concurrency limit's lease. */
+  readonly pace: number;
+  readonly isEpochAligned: boolean;
+}
+
+/** One limit's arithmetic: state, time and cost in; state and figures out. */
+export abstract class Meter implements MeterSpec {
+  declare readonly mechanism: number;
+  declare readonly id: string;
+  declare readonly name: string;
+  declare readonly limit: number;
+  declare readonly perMs: number;
+  declare readonly pace: number;
+  declare readonly isEpochAligned: boolean;
+  declare readonly isConcurrency: boolean;
+
+  constructor(mechanism: number, spec: MeterSpec) {
+    this.mechanism = mechanism;
+    this.id = spec.id;
+    this.name = spec.name;
+    this.limit = spec.limit;
+    this.perMs = spec.perMs;
+    this.pace = spec.pace;
+    this.isEpochAligned = spec.isEpochAligned;
+    this.isConcurrency = mechanism === Mechanism.CONCURRENCY;
+  }
+
+  /** Sets the gauge to the usage at `nowMs`. Changes no state. */
+  abstract read(slots: Slots, slot: number, nowMs: number, gauge: Gauge): void;
+
+  /** Adds `cost` to a slot just read, and to its gauge. `stamp` is a number that no other charge has. */
+  abstract charge(
+    slots: Slots,
+    slot: number,
+    nowMs: number,
+    gauge: Gauge,
+    cost: number,
+    stamp: number,
+    label?: string,
+  ): void;
+
+  /** Takes `amount` of an earlier charge out of a slot just read, if it still counts there. Says whether it did. */
+  abstract giveBack(slots: Slots, slot: number, nowMs: number, gauge: Gauge, amount: number, charged: Gauge): boolean;
+
+  /** Moves a live slot back to `nowMs` from `writtenMs`, the time of its record, and keeps its usage. */
+  abstract clamp(slots: Slots, slot: number, writtenMs: number, nowMs: number): void;
+
+  /** The time until `excess` of the gauge's units are free, `excess` being from 1 to all of them. */
+  abstract timeToFreeMs(gauge: Gauge, excess: number): number;
+
+  /** No span shorter than this admits `units`, even with nothing used at its start. */
+  abstract shortestSpanMs(units: number): number;
+
+  /** Adds to the gauge what `timeToFreeMs` needs from a list. */
+  measureWait(_slots: Slots, _slot: number, _nowMs: number, _gauge: Gauge, _excess: number): void {}
+
+  /** The `mark` of the charge just made. */
+  markOf(_slots: Slots, _slot: number, stamp: number): number {
+    return stamp;
+  }
+
+  /** The gauge's `lifeMs` just after a charge. */
+  lifeAfterChargeMs(gauge: Gauge): number {
+    return Math.min(this.timeToFreeMs(gauge, gauge.used), MAX_SPAN_MS);
+  }
+
+  resetAfterMs(gauge: Gauge): number {
+    return gauge.used === 0 ? 0 : Math.min(gauge.lifeMs, this.lifeAfterChargeMs(gauge));
+  }
+
+  /** The shortest wait after which `need` more units fit. */
+  waitMs(gauge: Gauge, need: number): number {
+    const excess = gauge.used + need - this.limit;
+    if (excess <= 0) return 0;
+    if (need > this.limit) return Infinity;
+    return this.isConcurrency ? UNKNOWN_WAIT_MS : Math.min(gauge.lifeMs, this.timeToFreeMs(gauge, excess));
+  }
+}
+
+/** What a decision reports when nobody can know the wait. */
+export const UNKNOWN_WAIT_MS = 1000;
+
+export function emptySlot(slots: Slots, slot: number): void {
+  slots.cells.fill(0, slot, slot + SLOT_WIDTH);
+  slots.cells[slot + EMPTY_AT] = -Infinity;
+  slots.lists.delete(slot);
+}

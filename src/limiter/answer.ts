@@ -1,0 +1,205 @@
+// Works out a decision's figures from what the store read.
+import { Gauge, type Meter, UNKNOWN_WAIT_MS } from '../algorithms/meter.ts';
+import type { Plan } from '../algorithms/plan.ts';
+import type { Decision, LimitStatus, Reason } from '../decision.ts';
+import {
+  ALLOWED,
+  BLOCKED,
+  type Call,
+  costTo,
+  LIMITED,
+  NEEDS_PERMIT,
+  needOf,
+  newOutcome,
+  type Outcome,
+  TOO_LARGE,
+} from '../stores/backend.ts';
+import { needsPermitError } from './call.ts';
+
+/** The outage policy's refusal: the one verdict that no store gives. */
+export const UNAVAILABLE = 0.5;
+
+const REASONS = new Map<number, Reason>([
+  [UNAVAILABLE, 'unavailable'],
+  [LIMITED, 'limited'],
+  [BLOCKED, 'blocked'],
+  [TOO_LARGE, 'too-large'],
+]);
+
+export class Answer implements Decision {
+  declare readonly allowed: boolean;
+  declare readonly reason?: Reason;
+  declare readonly granted: number;
+  declare readonly retryAfterMs: number;
+  declare readonly limit: number;
+  declare readonly remaining: number;
+  declare readonly resetAfterMs: number;
+  declare readonly degraded: boolean;
+  /** The statuses, or the one limit from which they can be built. */
+  #limits: readonly LimitStatus[] | Meter;
+  readonly #limiter: string;
+
+  constructor(
+    allowed: boolean,
+    reason: Reason | undefined,
+    granted: number,
+    retryAfterMs: number,
+    limit: number,
+    remaining: number,
+    resetAfterMs: number,
+    degraded: boolean,
+    limits: readonly LimitStatus[] | Meter,
+    limiter: string,
+  ) {
+    this.allowed = allowed;
+    this.granted = granted;
+    this.retryAfterMs = retryAfterMs;
+    this.limit = limit;
+    this.remaining = remaining;
+    this.resetAfterMs = resetAfterMs;
+    this.degraded = degraded;
+    if (reason !== undefined) this.reason = reason;
+    this.#limits = limits;
+    this.#limiter = limiter;
+  }
+
+  get limits(): readonly LimitStatus[] {
+    if (!Array.isArray(this.#limits)) {
+      const { limit, remaining, resetAfterMs } = this;
+      this.#limits = [statusOf(this.#limiter, this.#limits as Meter, limit - remaining, remaining, 0, resetAfterMs)];
+    }
+    return this.#limits;
+  }
+
+  toJSON(): Decision {
+    return { ...this, limits: this.limits };
+  }
+}
+
+function statusOf(
+  limiter: string,
+  { name, limit, perMs }: Meter,
+  used: number,
+  remaining: number,
+  retryAfterMs: number,
+  resetAfterMs: number,
+): LimitStatus {
+  return { limiter, name, limit, perMs, used, remaining, retryAfterMs, resetAfterMs };
+}
+
+/** A decision with another wait. */
+export function withWait(decision: Decision, waitMs: number): Decision {
+  const { allowed, reason, granted, limit, remaining, resetAfterMs, degraded, limits } = decision;
+  return new Answer(allowed, reason, granted, waitMs, limit, remaining, resetAfterMs, degraded, limits, '');
+}
+
+/** An outcome that no store gave, with nothing known to be used. */
+export function assumedOutcome(plan: Plan, verdict: number): Outcome {
+  return newOutcome(
+    plan,
+    verdict,
+    Array.from(plan.meters, () => new Gauge()),
+  );
+}
+
+/** The decision on a call to one limiter. */
+export function answerOne(limiter: string, call: Call, outcome: Outcome, degraded: boolean): Decision {
+  const { meters } = outcome.plan;
+  if (outcome.verdict !== ALLOWED || meters.length !== 1) {
+    return new Tally().add(limiter, call, outcome).answer(outcome.granted, degraded);
+  }
+  // What a tally would give, without its lists: one limit binds itself, and has no wait.
+  const meter = meters[0];
+  const gauge = outcome.gauges[0];
+  const { limit } = meter;
+  const resetAfterMs = meter.resetAfterMs(gauge);
+  return new Answer(
+    true,
+    undefined,
+    outcome.granted,
+    0,
+    limit,
+    limit - gauge.used,
+    resetAfterMs,
+    degraded,
+    meter,
+    limiter,
+  );
+}
+
+/** Gathers the outcomes of a decision's parts, and finds the limit that binds it. */
+export class Tally {
+  private readonly statuses: LimitStatus[] = [];
+  private verdict = ALLOWED;
+  private shadowVerdict = ALLOWED;
+  private waitMs = 0;
+  private isBlocked = false;
+  private hasEnforced = false;
+  private binding: LimitStatus | undefined;
+  private bindingWaitMs = 0;
+  private bindingRoom = 0;
+
+  add(limiter: string, call: Call, { plan, verdict, gauges, blockedMs, ageMs }: Outcome): this {
+    if (verdict === NEEDS_PERMIT) throw needsPermitError();
+    const blockWaitMs = verdict === UNAVAILABLE ? UNKNOWN_WAIT_MS : Math.max(0, blockedMs - ageMs);
+    const isClosed = blockWaitMs > 0;
+    if (call.isShadow) {
+      this.shadowVerdict = Math.max(this.shadowVerdict, verdict);
+    } else {
+      // Shadow limits bind only where there are no others.
+      if (!this.hasEnforced) this.binding = undefined;
+      this.hasEnforced = true;
+      this.verdict = Math.max(this.verdict, verdict);
+      this.waitMs = Math.max(this.waitMs, blockWaitMs);
+      this.isBlocked ||= isClosed;
+    }
+    for (let index = 0; index < plan.meters.length; index++) {
+      const meter = plan.meters[index];
+      const gauge = gauges[index];
+      const ownWaitMs = verdict > UNAVAILABLE ? Math.max(0, meter.waitMs(gauge, needOf(meter, call, plan)) - ageMs) : 0;
+      const remaining = isClosed ? 0 : Math.max(0, meter.limit - gauge.used);
+      const resetAfterMs = Math.max(0, meter.resetAfterMs(gauge) - ageMs);
+      const status = statusOf(limiter, meter, gauge.used, remaining, Math.max(ownWaitMs, blockWaitMs), resetAfterMs);
+      this.statuses.push(status);
+      if (!call.isShadow) this.waitMs = Math.max(this.waitMs, ownWaitMs);
+      else if (this.hasEnforced) continue;
+      this.consider(status, ownWaitMs, remaining / Math.max(1, costTo(meter, call, plan)));
+    }
+    if (!this.hasEnforced) this.isBlocked = isClosed && plan.meters.length === 0;
+    return this;
+  }
+
+  answer(granted: number, degraded: boolean): Decision {
+    const { binding } = this;
+    return new Answer(
+      this.verdict === ALLOWED,
+      REASONS.get(this.verdict || this.shadowVerdict),
+      granted,
+      this.waitMs,
+      binding?.limit ?? Infinity,
+      this.isBlocked ? 0 : (binding?.remaining ?? Infinity),
+      binding?.resetAfterMs ?? 0,
+      degraded,
+      this.statuses,
+      '',
+    );
+  }
+
+  private consider(status: LimitStatus, ownWaitMs: number, room: number): void {
+    const { binding } = this;
+    if (binding !== undefined) {
+      const order =
+        compare(status.retryAfterMs, binding.retryAfterMs) ||
+        compare(ownWaitMs, this.bindingWaitMs) ||
+        compare(this.bindingRoom, room) ||
+        compare(status.resetAfterMs, binding.resetAfterMs);
+      if (order <= 0) return;
+    }
+    this.binding = status;
+    this.bindingWaitMs = ownWaitMs;
+    this.bindingRoom = room;
+  }
+}
+
+// Subtracting would give NaN for two endless waits.
+const compare = (a: number, b: number): number => (a > b ? 1 : a < b ? -1 : 0);

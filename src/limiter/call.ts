@@ -1,0 +1,128 @@
+// Turns a call's options into what a store is asked.
+import { Plan } from '../algorithms/plan.ts';
+import { HeadgateError } from '../errors.ts';
+import { checkBoolean, checkCount, checkOptions, describe, isRecord, kindOnly } from '../limits/check.ts';
+import { resolveLimits } from '../limits/resolve.ts';
+import { type Call, CONSUME, HOLD, PEEK } from '../stores/backend.ts';
+import type { Config } from './config.ts';
+import type { CallOptions, Cost } from './types.ts';
+
+const CODE = 'INVALID_ARGUMENT';
+const MAX_LABEL_LENGTH = 1024;
+const MAX_CACHED_RATES = 1000;
+
+/** A way of calling: what it does, and the options that it takes. */
+export interface Method {
+  readonly name: string;
+  readonly mode: number;
+  readonly options: readonly string[];
+  /** Whether `blockFor` applies. */
+  readonly blocks: boolean;
+}
+
+const OPTIONS = ['cost', 'tier', 'limits', 'label', 'partial'];
+const ENTRY_OPTIONS = ['limiter', 'key', ...OPTIONS];
+export const TRY_CONSUME: Method = { name: 'tryConsume', mode: CONSUME, options: OPTIONS, blocks: true };
+export const TRY_ACQUIRE: Method = { name: 'tryAcquire', mode: HOLD, options: OPTIONS, blocks: true };
+export const PEEK_AT: Method = { name: 'peek', mode: PEEK, options: OPTIONS, blocks: false };
+export const ACQUIRE: Method = {
+  name: 'acquire',
+  mode: HOLD,
+  options: [...OPTIONS, 'maxWait', 'signal'],
+  blocks: false,
+};
+export const CONSUME_ENTRY: Method = { name: 'An entry', mode: CONSUME, options: ENTRY_OPTIONS, blocks: true };
+export const ACQUIRE_ENTRY: Method = { name: 'An entry', mode: HOLD, options: ENTRY_OPTIONS, blocks: true };
+
+/** A call, with what events and permits need to know of how it was written. */
+export interface UserCall extends Call {
+  readonly tier: string | undefined;
+  readonly givenCost: Cost | undefined;
+}
+
+export function readCall(config: Config, method: Method, options: CallOptions = {}): UserCall {
+  checkOptions(options, method.options, method.name, CODE);
+  const { cost, tier, label, partial = false } = options;
+  const plan = readPlan(config, tier, options.limits);
+  if (method.mode === CONSUME && plan.hasConcurrency) throw needsPermitError();
+  const costs = cost === undefined ? undefined : readCost(cost, (name) => hasLimitNamed(config, plan, name));
+  const isByName = typeof costs === 'object';
+  if (checkBoolean(partial, 'partial', CODE) && isByName) {
+    throw new HeadgateError(CODE, 'partial needs a numeric cost, but the cost is by name. Drop one or the other.');
+  }
+  if (label !== undefined && (typeof label !== 'string' || label.length > MAX_LABEL_LENGTH)) {
+    throw new HeadgateError(CODE, `label must be a string of at most 1,024 characters, but is ${kindOnly(label)}.`);
+  }
+  return {
+    plan,
+    mode: method.mode,
+    cost: isByName ? 1 : (costs ?? 1),
+    costs: isByName ? costs : undefined,
+    planCosts: undefined,
+    isPartial: partial,
+    isShadow: config.isShadow,
+    blockForMs: method.blocks ? config.blockForMs : 0,
+    label,
+    tier: tier !== undefined && config.tiers.has(tier) ? tier : undefined,
+    givenCost: cost,
+  };
+}
+
+export function hasLimitNamed(config: Config, plan: Plan, name: string): boolean {
+  return config.limitNames.has(name) || plan.meters.some((meter) => meter.name === name);
+}
+
+export function readCost(cost: unknown, isLimitName: (name: string) => boolean): number | Map<string, number> {
+  if (!isRecord(cost)) return checkCount(cost, 'cost', CODE);
+  const costs = new Map<string, number>();
+  for (const name of Object.keys(cost)) {
+    if (!isLimitName(name)) {
+      const advice = "Use a name from the limits, as in limits: { tokens: '10k/min' } with cost: { tokens: 500 }.";
+      throw new HeadgateError(CODE, `cost names ${describe(name)}, but no limit has that name. ${advice}`);
+    }
+    costs.set(name, checkCount(cost[name], `cost.${name}`, CODE));
+  }
+  return costs;
+}
+
+/** The call's limits, or else its tier's, or else the limiter's. */
+export function readPlan(config: Config, tier: unknown, limits: unknown): Plan {
+  const tierPlan = tier === undefined ? undefined : config.tiers.get(tier as string);
+  if (tier !== undefined && tierPlan === undefined && !(config.allowsUnknownTier && isTierLike(tier))) {
+    const advice = config.tiers.size > 0 ? `Use one of ${tierList(config)}` : 'Give createLimiter its tiers';
+    throw new HeadgateError(
+      CODE,
+      `tier is ${describe(tier)}, which is unknown. ${advice}, or set onUnknownTier: 'default'.`,
+    );
+  }
+  const plan = limits === undefined ? (tierPlan ?? config.plan) : planOf(limits);
+  if (plan !== undefined) return plan;
+  throw new HeadgateError(
+    CODE,
+    `This limiter has only tiers, so a call must name one. Pass tier: one of ${tierList(config)}.`,
+  );
+}
+
+// A database gives null for a user with no plan; a promise or an object is a mistake.
+const isTierLike = (tier: unknown): boolean => typeof tier === 'string' || tier === null;
+const tierList = (config: Config): string => [...config.tiers.keys()].map(describe).join(', ');
+
+const plansByRate = new Map<string, Plan>();
+
+export function planOf(limits: unknown): Plan {
+  if (typeof limits !== 'string') return new Plan(resolveLimits(limits, CODE));
+  let plan = plansByRate.get(limits);
+  if (plan === undefined) {
+    plan = new Plan(resolveLimits(limits, CODE));
+    if (plansByRate.size === MAX_CACHED_RATES) plansByRate.clear();
+    plansByRate.set(limits, plan);
+  }
+  return plan;
+}
+
+export function needsPermitError(): HeadgateError {
+  return new HeadgateError(
+    CODE,
+    'A concurrency limit applies to this call, and its place must be released. Use tryAcquire, acquire or run in place of tryConsume.',
+  );
+}

@@ -1,0 +1,56 @@
+import type { Decision } from '../decision.ts';
+import { keyText } from '../limits/key.ts';
+import type { Key } from '../limits/types.ts';
+import type { Entry, Outcome, Table } from '../stores/backend.ts';
+import { type Method, readCall, type UserCall } from './call.ts';
+import type { Config } from './config.ts';
+import { Events } from './events.ts';
+import type { CallOptions } from './types.ts';
+
+/** Where a limiter keeps its core. A registered symbol, so that both builds of the package find it. */
+export const CORE: unique symbol = Symbol.for('headgate.core');
+
+/** The state behind one limiter. */
+export class Core {
+  readonly config: Config;
+  readonly name: string;
+  readonly table: Table;
+  readonly events = new Events();
+  /** Whether `'degraded'` has been emitted and `'recovered'` not yet. */
+  isDegraded = false;
+  waiterCount = 0;
+
+  constructor(config: Config) {
+    this.config = config;
+    this.name = config.name ?? 'default';
+    this.table = config.store.table(config.name);
+  }
+
+  part(userKey: Key, call: UserCall): Part {
+    return { core: this, table: this.table, key: keyText(userKey), call, userKey };
+  }
+
+  readPart(method: Method, userKey: Key, options: CallOptions | undefined): Part {
+    return this.part(userKey, readCall(this.config, method, options));
+  }
+
+  announce(decision: Decision, key: Key, { tier, givenCost = 1 }: UserCall): void {
+    if (this.events.decision.length > 0) this.events.emit('decision', decision, { key, tier, cost: givenCost });
+  }
+}
+
+/** One limiter's and one key's share of a decision. */
+export interface Part extends Entry {
+  readonly core: Core;
+  readonly call: UserCall;
+  readonly userKey: Key;
+}
+
+/** What was decided for some parts, by their store or by the outage policy. */
+export interface Ruling {
+  /** In an outage these name the local store's tables and shares of the limits. */
+  readonly parts: readonly Part[];
+  readonly outcomes: readonly (Outcome | undefined)[];
+  /** `'nobody'` if the outage policy answered without counting. */
+  readonly by: 'store' | 'local' | 'nobody';
+}

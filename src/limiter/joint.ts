@@ -1,0 +1,59 @@
+import type { Decision } from '../decision.ts';
+import { HeadgateError } from '../errors.ts';
+import { kindOnly } from '../limits/check.ts';
+import { ACQUIRE_ENTRY, CONSUME_ENTRY, type Method } from './call.ts';
+import { CORE, type Core, type Part } from './core.ts';
+import { decide } from './decide.ts';
+import type { Entry, Limiter, Permit } from './types.ts';
+
+const MAX_ENTRIES = 100;
+
+/** Entries whose tiers and limit names are each checked against their own limiter. */
+type Entries<Limiters extends readonly unknown[]> = {
+  readonly [Index in keyof Limiters]: { limiter: Limiters[Index] } & (Limiters[Index] extends Limiter<
+    infer Tier,
+    infer Name
+  >
+    ? Omit<Entry<Tier, Name>, 'limiter'>
+    : never);
+};
+
+/** One all-or-nothing decision over several keys, several limiters, or both. */
+export async function tryConsumeAll<const Limiters extends readonly unknown[]>(
+  entries: Entries<Limiters>,
+): Promise<Decision> {
+  return decide(readEntries(entries, CONSUME_ENTRY));
+}
+
+/** Decides like `tryConsumeAll`, and returns one permit for all the entries. */
+export async function tryAcquireAll<const Limiters extends readonly unknown[]>(
+  entries: Entries<Limiters>,
+): Promise<Permit> {
+  return decide(readEntries(entries, ACQUIRE_ENTRY)) as Permit | Promise<Permit>;
+}
+
+const invalid = (message: string): HeadgateError => new HeadgateError('INVALID_ARGUMENT', message);
+
+function readEntries(entries: unknown, method: Method): Part[] {
+  if (!Array.isArray(entries) || entries.length === 0 || entries.length > MAX_ENTRIES) {
+    const given = Array.isArray(entries) ? `${entries.length} of them` : kindOnly(entries);
+    throw invalid(`Pass a list of 1 to ${MAX_ENTRIES} entries, such as [{ limiter, key }], not ${given}.`);
+  }
+  const parts = Array.from(entries, (entry: Entry | undefined): Part => {
+    const core = (entry?.limiter as { [CORE]?: Core } | undefined)?.[CORE];
+    if (entry === undefined || core === undefined) {
+      throw invalid('Each entry needs a limiter made by createLimiter. Write { limiter, key }.');
+    }
+    const part = core.readPart(method, entry.key, entry);
+    if (part.call.isPartial)
+      throw invalid('An entry cannot be partial, as the decision is all or nothing. Use tryConsume.');
+    return part;
+  });
+  const [first, ...others] = parts.map(({ core }) => core.config.store);
+  if (others.some((store) => store !== first && (store.kind !== 'memory' || first.kind !== 'memory'))) {
+    throw invalid(
+      'The limiters of one decision must share a store, or all be in memory. Give them the same redisStore.',
+    );
+  }
+  return parts;
+}

@@ -1,0 +1,122 @@
+import type { Decision } from '../decision.ts';
+import { HeadgateError } from '../errors.ts';
+import { checkCount, checkOptions, describe, MAX_COUNT } from '../limits/check.ts';
+import { parseDuration } from '../limits/duration.ts';
+import { keyText } from '../limits/key.ts';
+import type { Key, Limits } from '../limits/types.ts';
+import type { MaybePromise } from '../stores/backend.ts';
+import { acquire } from './acquire.ts';
+import { answerOne } from './answer.ts';
+import { PEEK_AT, planOf, readCall, readPlan, TRY_ACQUIRE, TRY_CONSUME, type UserCall } from './call.ts';
+import { readConfig } from './config.ts';
+import { CORE, Core } from './core.ts';
+import { decide } from './decide.ts';
+import { wake } from './key-state.ts';
+import type { CallOptions, Limiter, LimiterOptions, LimitNames, Permit } from './types.ts';
+
+const CODE = 'INVALID_ARGUMENT';
+
+/** Makes a limiter. With no `store` it keeps usage in this process's memory. */
+export function createLimiter<
+  const L extends Limits = never,
+  const T extends Record<string, Limits> = Record<never, never>,
+>(options: LimiterOptions<L, T>): Limiter<Extract<keyof T, string>, LimitNames<L | T[keyof T]>>;
+export function createLimiter(options: LimiterOptions): Limiter {
+  const config = readConfig(options);
+  const core = new Core(config);
+  const { name, table } = core;
+  let plainCall: UserCall | undefined;
+
+  const consumeCall = (options: CallOptions | undefined): UserCall => {
+    if (options !== undefined) return readCall(config, TRY_CONSUME, options);
+    plainCall ??= readCall(config, TRY_CONSUME);
+    return plainCall;
+  };
+
+  // `decide` for one entry on a store that cannot fail, without its lists.
+  const tryConsumeSync = (key: Key, options?: CallOptions): Decision => {
+    if (table.decideNow === undefined) {
+      throw new HeadgateError(CODE, 'tryConsumeSync works only on the memory store. Write await tryConsume(key).');
+    }
+    const call = consumeCall(options);
+    const decision = answerOne(name, call, table.decideNow(keyText(key), call), false);
+    core.announce(decision, key, call);
+    return decision;
+  };
+
+  const tryConsumeRemote = (key: Key, options?: CallOptions): Promise<Decision> => {
+    try {
+      return Promise.resolve(decide([core.part(key, consumeCall(options))]));
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  };
+
+  /** Makes a change that may give the key's waiters room. */
+  const change = async (key: Key, apply: (text: string) => MaybePromise<void>): Promise<void> => {
+    const text = keyText(key);
+    await apply(text);
+    wake(table, text);
+  };
+
+  const limiter: Limiter = {
+    name,
+    shadow: config.isShadow,
+    tryConsume: table.decideNow ? async (key, options) => tryConsumeSync(key, options) : tryConsumeRemote,
+    tryConsumeSync,
+    peek: async (key, options) => decide([core.readPart(PEEK_AT, key, options)]),
+    tryAcquire: async (key, options) => decide([core.readPart(TRY_ACQUIRE, key, options)]) as MaybePromise<Permit>,
+    acquire: (key, options) => acquire(core, key, options),
+
+    async run(key, work, options): Promise<Awaited<ReturnType<typeof work>>> {
+      if (typeof work !== 'function') {
+        throw new HeadgateError(CODE, `run needs a function, but got ${describe(work)}. Write run(key, () => work()).`);
+      }
+      const permit = await acquire(core, key, options);
+      try {
+        return await work(permit);
+      } finally {
+        await permit.release();
+      }
+    },
+
+    reset: (key) => change(key, (text) => table.reset(text)),
+    unblock: (key) => change(key, (text) => table.unblock(text)),
+    async block(key, duration) {
+      const text = keyText(key);
+      const durationMs = parseDuration(duration, 'duration', CODE, { maxMs: Infinity });
+      if (durationMs > 0) await table.block(text, durationMs);
+    },
+
+    async setLimits(key, limits, options = {}) {
+      checkOptions(options, ['ttl'], 'setLimits', CODE);
+      const { ttl = Infinity } = options;
+      const ttlMs = parseDuration(ttl, 'ttl', CODE, { minMs: 1, maxMs: Infinity });
+      await change(key, (text) => table.setLimits(text, planOf(limits), ttlMs));
+    },
+    clearLimits: (key) => change(key, (text) => table.setLimits(text, undefined, Infinity)),
+    async getLimits(key) {
+      const plan = await table.getLimits(keyText(key));
+      return plan && Object.fromEntries(plan.limits.map(({ name, limit }) => [name, { ...limit }]));
+    },
+
+    async history(key, options = {}) {
+      checkOptions(options, ['tier', 'limits', 'max', 'offset'], 'history', CODE);
+      const { tier, limits, max = MAX_COUNT, offset = 0 } = options;
+      const entries = await table.history(
+        keyText(key),
+        readPlan(config, tier, limits),
+        checkCount(max === Infinity ? MAX_COUNT : max, 'max', CODE),
+        checkCount(offset, 'offset', CODE),
+      );
+      if (entries !== undefined) return entries;
+      throw new HeadgateError(
+        CODE,
+        'Only a sliding log keeps a history. Add slidingLog({ limit, per }) to the limits.',
+      );
+    },
+
+    on: (event, listener) => core.events.on(event, listener),
+  };
+  return Object.defineProperty(limiter, CORE, { value: core });
+}

@@ -1,0 +1,49 @@
+// What differs between JavaScript runtimes, and the timers that our own housekeeping runs on.
+
+/** On workerd a timer, a fetch or a pending promise belongs to one request and ends with it. */
+export const isRequestBound: boolean =
+  'WebSocketPair' in globalThis ||
+  (globalThis as { navigator?: { userAgent?: string } }).navigator?.userAgent === 'Cloudflare-Workers';
+
+// Taken at load, so that a test runner's fake timers stop neither the clean-up nor the talk with Redis.
+const { setTimeout: realSetTimeout, setImmediate: realSetImmediate, performance: realPerformance } = globalThis;
+
+export const monotonicMs: () => number = realPerformance.now.bind(realPerformance);
+
+export function afterMs(delayMs: number, task: () => void): unknown {
+  return realSetTimeout(task, delayMs);
+}
+
+/** Runs `task` once this turn of the event loop has handled its I/O. */
+export function afterIo(task: () => void): void {
+  if (realSetImmediate) realSetImmediate(task);
+  else task();
+}
+
+/** Lets the process exit though the timer is pending. */
+export function unref(timer: unknown): void {
+  if (typeof timer === 'number') (globalThis as { Deno?: { unrefTimer(id: number): void } }).Deno?.unrefTimer(timer);
+  else (timer as { unref?(): void }).unref?.();
+}
+
+let tasks: (() => void)[] = [];
+let startTasks: () => void;
+
+// A promise's callback runs in the async context where it was attached: here, that of module loading.
+function awaitTasks(): void {
+  new Promise<void>((resolve) => {
+    startTasks = resolve;
+  }).then(() => {
+    const due = tasks;
+    tasks = [];
+    awaitTasks();
+    for (const task of due) task();
+  });
+}
+if (!isRequestBound) awaitTasks();
+
+/** Runs `task` in a microtask outside the caller's `AsyncLocalStorage` scope, which a timer would keep alive. */
+export function detached(task: () => void): void {
+  if (isRequestBound) Promise.resolve().then(task);
+  else if (tasks.push(task) === 1) startTasks();
+}

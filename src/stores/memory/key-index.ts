@@ -1,0 +1,37 @@
+import type { Ref } from './pages.ts';
+
+/** Enough that at a million keys, one segment's `Map` grows or shrinks in about a millisecond. */
+export const SEGMENT_COUNT = 64;
+
+/** Unknown to callers, so that they cannot aim keys at one segment. */
+let seed = 0;
+
+function segmentOf(key: string): number {
+  let hash = seed;
+  for (let index = 0; index < key.length; index++) hash = Math.imul(hash ^ key.charCodeAt(index), 0x9e3779b1);
+  return (hash >>> 16) % SEGMENT_COUNT;
+}
+
+/** Finds each key's record. It is one `Map` while small; a big `Map` stalls the event loop whenever it is resized. */
+export class KeyIndex {
+  segments: Map<string, Ref>[] = [new Map()];
+
+  segmentFor(key: string): Map<string, Ref> {
+    const { segments } = this;
+    return segments[segments.length === 1 ? 0 : segmentOf(key)];
+  }
+
+  get isEmpty(): boolean {
+    return this.segments.every((segment) => segment.size === 0);
+  }
+
+  split(): void {
+    if (this.segments.length > 1) return;
+    seed ||= (Math.random() * 2 ** 30) | 1;
+    const [whole] = this.segments;
+    this.segments = Array.from({ length: SEGMENT_COUNT }, () => new Map());
+    for (const [key, ref] of whole) this.segmentFor(key).set(key, ref);
+    // A sweep may be part of the way through it.
+    whole.clear();
+  }
+}
