@@ -47,6 +47,7 @@ async function bundleInto(outDir) {
     // Nothing from node_modules is copied in: importing an undeclared package fails the build.
     deps: { neverBundle: [/^node:/], onlyBundle: [] },
     inputOptions: { optimization: { inlineConst: { mode: 'all' } } },
+    checks: { pluginTimings: false },
     report: false,
     logLevel: 'warn',
   });
