@@ -43,7 +43,11 @@ async function bundleInto(outDir) {
     platform: 'neutral',
     target: 'es2022',
     dts: true,
-    hash: false,
+    // Without a prefix, a chunk named after some index.ts would take the file name of the root entry.
+    outputOptions: (options, format) => ({
+      ...options,
+      chunkFileNames: `shared-[name].${format === 'cjs' ? 'cjs' : 'js'}`,
+    }),
     // Nothing from node_modules is copied in: importing an undeclared package fails the build.
     deps: { neverBundle: [/^node:/], onlyBundle: [] },
     inputOptions: { optimization: { inlineConst: { mode: 'all' } } },
