@@ -55,6 +55,8 @@ async function bundleInto(outDir) {
     report: false,
     logLevel: 'warn',
   });
+  // Two declarations of Fastify's `config.rateLimit` would clash in a program that loads both builds' types.
+  writeFileSync(join(outDir, 'fastify.d.ts'), "export * from './fastify.cjs';\n");
 }
 
 /** Built aside and moved in file by file, so that a running test or example never finds dist/ empty. */
