@@ -117,7 +117,7 @@ export function blockTests({ setup, timeline }) {
     const [permit] = await atOnce(2, () => limiter.tryAcquire('k'));
     await limiter.block('k', '10m');
     await permit.refund();
-    expect((await limiter.peek('k')).reason).toBe('blocked');
+    expect(await limiter.peek('k')).toMatchObject(blocked(600_000));
   });
 
   it('counts and reports in shadow, but refuses nothing', () =>

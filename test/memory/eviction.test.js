@@ -1,0 +1,124 @@
+import { concurrency, createLimiter, manualClock, memoryStore, tryConsumeAll } from 'headgate';
+import { describe, expect, it } from 'vitest';
+import { EACH_RATE } from '../suite/kit.js';
+
+const keysOf = (prefix, count) => Array.from({ length: count }, (_, index) => `${prefix}${index}`);
+
+function setup(maxKeys, limits = '10/hour') {
+  const clock = manualClock();
+  const store = memoryStore({ clock, maxKeys });
+  const limiter = createLimiter({ limits, store });
+  return {
+    clock,
+    store,
+    limiter,
+    charge(keys, options) {
+      for (const key of keys) limiter.tryConsumeSync(key, options);
+      return keys;
+    },
+    /** How many of `keys` the store still knows to have used something or to be blocked. */
+    async kept(keys) {
+      const decisions = await Promise.all(keys.map((key) => limiter.peek(key)));
+      return decisions.filter(({ limit, remaining }) => remaining < limit).length;
+    },
+  };
+}
+
+describe('maxKeys', () => {
+  it('drops nothing until it is reached', async () => {
+    const { charge, kept } = setup(1000);
+    expect(await kept(charge(keysOf('k', 1000)))).toBe(1000);
+  });
+
+  it.each([1, 2, 100, 5000])('of %i is never passed, and the newest key always counts', async (maxKeys) => {
+    const { charge, kept } = setup(maxKeys);
+    const keys = charge(keysOf('k', maxKeys * 4));
+    const count = await kept(keys);
+    expect(count).toBeLessThanOrEqual(maxKeys);
+    expect(count).toBeGreaterThanOrEqual(maxKeys / 2);
+    expect(await kept(keys.slice(-1))).toBe(1);
+  });
+
+  it('drops expired keys before live ones', async () => {
+    const { clock, charge, kept } = setup(1000);
+    const live = charge(keysOf('live', 500));
+    charge(keysOf('brief', 500), { limits: '1/s' });
+    clock.advance('1m');
+    const fresh = charge(keysOf('fresh', 500));
+    expect([await kept(live), await kept(fresh)]).toEqual([500, 500]);
+  });
+
+  it.each(EACH_RATE)('%s: a flood of new keys frees nobody', async (_, rate) => {
+    const { limiter, charge, kept } = setup(1000, rate(10, '1h'));
+    const exhausted = charge(keysOf('exhausted', 200), { cost: 10 });
+    const busy = charge(keysOf('busy', 200), { cost: 8 });
+    const blocked = keysOf('blocked', 200);
+    for (const key of blocked) await limiter.block(key, '1h');
+    charge(keysOf('flood', 20_000));
+    expect([await kept(exhausted), await kept(busy), await kept(blocked)]).toEqual([200, 200, 200]);
+  });
+
+  it('judges a key by the limits it was charged under', async () => {
+    const { limiter, charge } = setup(1000, '1000/hour');
+    const options = { limits: '2/hour', cost: 2 };
+    const exhausted = charge(keysOf('small plan', 200), options);
+    charge(keysOf('flood', 10_000), { cost: 20 });
+    expect(exhausted.filter((key) => limiter.tryConsumeSync(key, options).allowed)).toEqual([]);
+  });
+
+  it('keeps a held concurrency place through a flood', async () => {
+    const { limiter, charge } = setup(100);
+    const limits = concurrency({ limit: 1 });
+    await limiter.tryAcquire('held', { limits });
+    charge(keysOf('flood', 2000));
+    expect((await limiter.tryAcquire('held', { limits })).allowed).toBe(false);
+  });
+
+  it('is shared by all limiters of the store, and a flood on one frees nobody on another', async () => {
+    const { store, charge, kept } = setup(1000);
+    const login = createLimiter({ limits: '5/hour', store });
+    const locked = keysOf('locked', 600);
+    for (const key of locked) login.tryConsumeSync(key, { cost: 5 });
+    expect(await kept(charge(keysOf('flood', 10_000)))).toBeLessThanOrEqual(400);
+    expect(locked.filter((key) => login.tryConsumeSync(key).allowed)).toEqual([]);
+  });
+
+  it('holds when every key is exhausted', async () => {
+    const { charge, kept } = setup(100);
+    expect(await kept(charge(keysOf('k', 1000), { cost: 10 }))).toBeLessThanOrEqual(100);
+  });
+
+  it('never drops stored limits, and still limits other keys when they fill the store', async () => {
+    const { limiter, charge } = setup(100);
+    const customers = keysOf('customer', 300);
+    for (const key of customers) await limiter.setLimits(key, '77/hour');
+    charge(keysOf('flood', 1000), { cost: 10 });
+    expect(customers.map((key) => limiter.tryConsumeSync(key).limit)).toEqual(Array(300).fill(77));
+    charge(['new'], { cost: 10 });
+    expect(limiter.tryConsumeSync('new').allowed).toBe(false);
+  });
+
+  it('counts a long key as several', async () => {
+    const { charge, kept } = setup(1000);
+    expect(await kept(charge(keysOf('x'.repeat(16_000), 1000)))).toBeLessThan(200);
+  });
+
+  it('charges the right keys when a joint call makes room in mid-decision', async () => {
+    const { limiter } = setup(20);
+    for (let round = 0; round < 200; round++) {
+      const entries = keysOf(`${round}:`, 5).map((key, index) => ({ limiter, key, cost: index + 1 }));
+      expect((await tryConsumeAll(entries)).limits.map(({ used }) => used)).toEqual([1, 2, 3, 4, 5]);
+      for (const { key, cost } of entries) expect([0, cost]).toContain((await limiter.peek(key)).limits[0].used);
+    }
+  });
+
+  it("gives a dropped key's refund to nobody", async () => {
+    const { limiter, charge } = setup(10);
+    const permit = await limiter.tryAcquire('dropped');
+    const flood = charge(keysOf('flood', 100), { cost: 9 });
+    expect(limiter.tryConsumeSync('dropped', { cost: 9 }).remaining).toBe(1);
+    await permit.refund();
+    expect((await limiter.peek('dropped')).remaining).toBe(1);
+    for (const key of flood) expect([1, 10]).toContain((await limiter.peek(key)).remaining);
+  });
+});

@@ -1,0 +1,43 @@
+import { describe, it } from 'vitest';
+import { expectAgreement, MEMORY, MODEL, useRedis } from './play.js';
+import { runs } from './random.js';
+import { longScenario, mixedScenario, RATE_KINDS } from './scenarios.js';
+
+const redis = useRedis();
+const timeout = runs(60_000);
+const ALL_KINDS = [...RATE_KINDS, 'concurrency'];
+const JUMP_MS = 100_000;
+
+describe('memory, Redis and the model give the same answers', { timeout }, () => {
+  const subjects = [MODEL, MEMORY, redis];
+
+  it.each([
+    ...RATE_KINDS.map((kind) => [kind, { kinds: [kind] }]),
+    ['mixed algorithms', { kinds: ALL_KINDS }],
+    ['concurrency', { kinds: ['concurrency', 'concurrency', 'fixedWindow'] }],
+    ['extreme counts and periods', { isExtreme: true }],
+    ['extreme buckets', { isExtreme: true, kinds: ['tokenBucket', 'gcra', 'stepped'] }],
+    ['shadow limiters', { kinds: ALL_KINDS, hasShadow: true }],
+    ['clock skew', { kinds: ALL_KINDS, backMs: 2000 }],
+    ['clock jumps', { kinds: ALL_KINDS, backMs: JUMP_MS }],
+  ])('%s', (_, shape) => expectAgreement(subjects, runs(24), (random) => mixedScenario(random, shape)));
+
+  it.each([
+    [200, 8],
+    [2000, 3],
+  ])('logs and fine windows of %i entries', (size, count) =>
+    expectAgreement(subjects, runs(count), (random) => longScenario(random, size)),
+  );
+});
+
+describe('memory and Redis agree where the model has no opinion', { timeout }, () => {
+  it.each([
+    ['small counts', { backMs: 0 }],
+    ['extreme counts', { isExtreme: true }],
+    ['clock jumps', { backMs: JUMP_MS }],
+  ])('switched alignments, clashing entries and huge debts: %s', (_, shape) =>
+    expectAgreement([MEMORY, redis], runs(32), (random) =>
+      mixedScenario(random, { kinds: ALL_KINDS, isWild: true, hasShadow: true, ...shape }),
+    ),
+  );
+});

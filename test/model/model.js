@@ -1,0 +1,264 @@
+// A slow, plain limiter with headgate's methods. It takes limits only as a named record of limit data.
+import { FOREVER, KeyRecord, usageId } from './record.js';
+import { max, min, sizeOf } from './usage.js';
+
+const UNKNOWN_WAIT_MS = 1000;
+const NO_LIMIT = { limit: Infinity, remaining: Infinity, retryAfterMs: 0, resetAfterMs: 0 };
+const REASONS = ['too-large', 'blocked', 'limited'];
+
+const isPlaces = (limit) => limit.algorithm === 'concurrency';
+const invalid = () => Object.assign(new Error('Invalid argument'), { code: 'INVALID_ARGUMENT' });
+const gravest = (reasons) => REASONS.find((reason) => reasons.includes(reason));
+const compare = (a, b) => (a < b ? -1 : a > b ? 1 : 0);
+const sum = (amounts) => amounts.reduce((total, amount) => total + amount, 0n);
+
+/** One key's part of a call: the entries on it, and a row for each limit that they name. */
+function partsOf(entries, now, mode) {
+  const parts = new Map();
+  for (const entry of entries) {
+    const { limiter, key, cost = 1 } = entry;
+    const record = limiter.record(key);
+    if (!parts.has(record)) parts.set(record, { limiter, record, label: entry.label, rows: new Map() });
+    const { rows } = parts.get(record);
+    const limits = limiter.limitsFor(key, entry);
+    const named = [limits, limiter.unstoredLimits(entry)].flatMap(Object.values);
+    if (mode === 'consume' && named.some(isPlaces)) throw invalid();
+    for (const [name, limit] of Object.entries(limits)) {
+      const id = usageId(name, limit);
+      if (!rows.has(id)) rows.set(id, { name, limit, costs: [] });
+      rows.get(id).costs.push(BigInt(typeof cost === 'number' ? cost : (cost[name] ?? 1)));
+    }
+  }
+  for (const part of parts.values()) {
+    if (mode === 'peek') part.record = part.record.forReading(now);
+    part.time = part.record.timeFor(now);
+    part.rows = [...part.rows.values()];
+    for (const row of part.rows) {
+      row.usage = part.record.usage(row.name, row.limit);
+      row.cost = isPlaces(row.limit) ? 1n : sum(row.costs);
+    }
+  }
+  return [...parts.values()];
+}
+
+const leftOf = ({ usage, limit }, time) => max(0n, sizeOf(limit) - usage.used(limit, time));
+
+/** Cuts a partial call's cost to what is left, or to the one unit that it must wait for. */
+function cutToFit({ rows, time }, cost) {
+  const rates = rows.filter(({ limit }) => !isPlaces(limit));
+  const fits = rates.reduce((least, row) => min(least, max(1n, leftOf(row, time))), BigInt(cost));
+  for (const row of rates) row.cost = fits;
+  return Number(fits);
+}
+
+function judge(part) {
+  const { rows, record, time } = part;
+  for (const row of rows) {
+    const room = sizeOf(row.limit) - row.cost;
+    if (room < 0n) row.waitMs = Infinity;
+    else row.waitMs = Number(row.usage.timeWhenAtMost(row.limit, time, room) - time);
+    if (isPlaces(row.limit) && room >= 0n && row.waitMs > 0) row.waitMs = UNKNOWN_WAIT_MS;
+  }
+  if (rows.some(({ limit, cost }) => cost > sizeOf(limit))) part.reason = 'too-large';
+  else if (record.blockWait(time) > 0) part.reason = 'blocked';
+  else if (rows.some(({ waitMs }) => waitMs > 0)) part.reason = 'limited';
+}
+
+function blockIfLimited({ limiter, record, rows, reason, time }) {
+  const isRateLimited = reason === 'limited' && rows.some(({ limit, waitMs }) => waitMs > 0 && !isPlaces(limit));
+  if (isRateLimited && limiter.blockFor) record.block(time, limiter.blockFor, 'blockFor');
+}
+
+function charge(part) {
+  part.isCharged = true;
+  for (const row of part.rows.filter(({ cost }) => cost > 0n)) {
+    row.receipt = row.usage.charge(row.limit, part.time, row.cost, part.label);
+    part.record.time = part.time;
+  }
+}
+
+/** A status for each limit, with what is needed to choose the binding one. */
+function reportsOf({ limiter, record, rows, time }) {
+  const blockMs = record.blockWait(time);
+  return rows.map((row) => {
+    const { name, limit, usage, waitMs, costs } = row;
+    const left = blockMs > 0 ? 0n : leftOf(row, time);
+    const status = {
+      limiter: limiter.name,
+      name,
+      limit: Number(sizeOf(limit)),
+      perMs: limit.per ?? 0,
+      used: Number(usage.used(limit, time)),
+      remaining: Number(left),
+      retryAfterMs: Math.max(waitMs, blockMs),
+      resetAfterMs: Number(usage.timeWhenAtMost(limit, time, 0n) - time),
+    };
+    return { status, waitMs, left, cost: isPlaces(limit) ? 1n : max(sum(costs), 1n) };
+  });
+}
+
+function bindingOf(reports) {
+  return reports.toSorted(
+    (a, b) =>
+      compare(b.status.retryAfterMs, a.status.retryAfterMs) ||
+      compare(b.waitMs, a.waitMs) ||
+      compare(a.left * b.cost, b.left * a.cost) ||
+      compare(b.status.resetAfterMs, a.status.resetAfterMs),
+  )[0]?.status;
+}
+
+function decide(entries, mode) {
+  const [{ limiter, cost = 1, partial }] = entries;
+  const parts = partsOf(entries, limiter.now(), mode);
+  const amount = partial ? cutToFit(parts[0], cost) : typeof cost === 'number' ? cost : 1;
+  parts.forEach(judge);
+  const refusing = parts.filter((part) => part.reason && !part.limiter.shadow);
+  const allowed = refusing.length === 0;
+  if (mode !== 'peek') {
+    parts.forEach(blockIfLimited);
+    if (allowed) parts.filter(({ reason }) => !reason).forEach(charge);
+  }
+  const enforcing = parts.filter((part) => !part.limiter.shadow);
+  const deciding = enforcing.length > 0 ? enforcing : parts;
+  const { limit, remaining, resetAfterMs, retryAfterMs } = bindingOf(deciding.flatMap(reportsOf)) ?? NO_LIMIT;
+  const blockMs = Math.max(0, ...enforcing.map(({ record, time }) => record.blockWait(time)));
+  const isBlocked = blockMs > 0 || (limit === Infinity && deciding.some(({ reason }) => reason === 'blocked'));
+  return {
+    allowed,
+    reason: gravest((allowed ? parts : refusing).map(({ reason }) => reason)),
+    granted: parts[0].isCharged ? amount : 0,
+    retryAfterMs: allowed ? 0 : Math.max(retryAfterMs, blockMs),
+    limit,
+    remaining: isBlocked ? 0 : remaining,
+    resetAfterMs,
+    degraded: false,
+    limits: parts.flatMap(reportsOf).map(({ status }) => status),
+    ...(mode === 'acquire' && permitOf(parts.filter(({ isCharged }) => isCharged))),
+  };
+}
+
+function permitOf(parts) {
+  let isSettled = false;
+
+  /** Brings each row's charge to what `costOf` says. */
+  function correct(costOf) {
+    for (const { limiter, record, rows, label } of parts) {
+      const changed = rows.filter((row) => costOf(row) !== row.cost);
+      if (changed.length === 0) continue;
+      const time = record.timeFor(limiter.now());
+      for (const row of changed) {
+        const usage = record.usage(row.name, row.limit);
+        const extra = costOf(row) - row.cost;
+        row.cost += extra;
+        if (extra > 0n) usage.charge(row.limit, time, extra, label);
+        else if (usage !== row.usage || !usage.refund(row.limit, time, row.receipt, -extra)) continue;
+        record.time = time;
+      }
+    }
+  }
+
+  function settleWith(costOf) {
+    if (isSettled) return;
+    isSettled = true;
+    correct((row) => (isPlaces(row.limit) ? 0n : costOf(row)));
+  }
+
+  return {
+    release: () => correct((row) => (isPlaces(row.limit) ? 0n : row.cost)),
+    settle: (cost) =>
+      settleWith((row) => {
+        const amount = typeof cost === 'number' ? cost : cost[row.name];
+        return amount === undefined ? row.cost : BigInt(amount) * BigInt(row.costs.length);
+      }),
+    refund() {
+      for (const { limiter, record } of isSettled ? [] : parts) {
+        record.timeFor(limiter.now());
+        record.blocks.blockFor = 0n;
+      }
+      settleWith(() => 0n);
+    },
+  };
+}
+
+class Limiter {
+  constructor(options) {
+    Object.assign(this, { shadow: false }, options);
+  }
+
+  now() {
+    return BigInt(this.store.clock.now());
+  }
+
+  record(key) {
+    const id = JSON.stringify([this.name, key]);
+    if (!this.store.records.has(id)) this.store.records.set(id, new KeyRecord());
+    return this.store.records.get(id);
+  }
+
+  limitsFor(key, options) {
+    return this.getLimits(key) ?? this.unstoredLimits(options);
+  }
+
+  unstoredLimits({ limits, tier }) {
+    const chosen = limits ?? (tier ? this.tiers[tier] : this.limits);
+    return chosen === 'unlimited' ? {} : chosen;
+  }
+
+  tryConsume(key, options) {
+    return decide([{ limiter: this, key, ...options }], 'consume');
+  }
+
+  tryAcquire(key, options) {
+    return decide([{ limiter: this, key, ...options }], 'acquire');
+  }
+
+  peek(key, options) {
+    return decide([{ limiter: this, key, ...options }], 'peek');
+  }
+
+  reset(key) {
+    const record = this.record(key);
+    Object.assign(record, new KeyRecord(), { stored: record.stored });
+  }
+
+  block(key, durationMs) {
+    const record = this.record(key);
+    record.block(record.timeFor(this.now()), durationMs, 'manual');
+  }
+
+  unblock(key) {
+    this.record(key).blocks = { manual: 0n, blockFor: 0n };
+  }
+
+  setLimits(key, limits, { ttl } = {}) {
+    const until = ttl === undefined ? FOREVER : this.now() + BigInt(ttl);
+    this.record(key).stored = { limits: limits === 'unlimited' ? {} : limits, until };
+  }
+
+  getLimits(key) {
+    return this.record(key).storedLimits(this.now());
+  }
+
+  clearLimits(key) {
+    this.record(key).stored = undefined;
+  }
+
+  history(key, { max: most = Infinity, offset = 0, ...options } = {}) {
+    const [longest] = Object.entries(this.limitsFor(key, options))
+      .filter(([, limit]) => limit.algorithm === 'slidingLog')
+      .sort(([, a], [, b]) => b.per - a.per);
+    if (!longest) throw invalid();
+    const record = this.record(key).forReading(this.now());
+    const time = record.timeFor(this.now());
+    const entries = record.usage(...longest).live(time);
+    return entries
+      .reverse()
+      .slice(offset, offset + most)
+      .map(({ at, cost, label }) => ({ at: Number(at), cost: Number(cost), label }));
+  }
+}
+
+export const modelStore = ({ clock }) => ({ clock, records: new Map() });
+export const createLimiter = (options) => new Limiter(options);
+export const tryConsumeAll = (entries) => decide(entries, 'consume');
+export const tryAcquireAll = (entries) => decide(entries, 'acquire');

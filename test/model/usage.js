@@ -1,0 +1,251 @@
+// What one limit has used, in BigInt and with no cleverness: waits are found by searching, not by formula.
+// Nothing here is shared with src/, so that the two can only agree by both following the documented rules.
+
+const MAX_USED = 2n * 10n ** 15n;
+/** No usage lasts longer than this, some 71,000 years, so that times stay exact as numbers. */
+const LONGEST_MS = 1n << 51n;
+
+// biome-ignore-start lint/complexity/useMathMinMax: Math takes no BigInt
+export const max = (a, b) => (a > b ? a : b);
+export const min = (a, b) => (a < b ? a : b);
+// biome-ignore-end lint/complexity/useMathMinMax: Math takes no BigInt
+const floorTo = (time, step) => time - (time % step);
+
+export const sizeOf = (limit) => BigInt(limit.capacity ?? limit.burst ?? limit.limit);
+
+/** The first time from `from` on at which `holds`, which stays true once it is. */
+function firstTime(from, holds) {
+  let span = 1n;
+  while (span < LONGEST_MS && !holds(from + span)) span *= 8n;
+  let [low, high] = [from, from + span];
+  while (low < high) {
+    const middle = (low + high) / 2n;
+    if (holds(middle)) high = middle;
+    else low = middle + 1n;
+  }
+  return low;
+}
+
+/** Usage that drains by a rule. It ends when it would have under the limit of its last write, if not before. */
+class Draining {
+  endsAt = 0n;
+  /** Changes whenever usage starts from nothing, which voids the refunds of earlier charges. */
+  spell = 0;
+
+  used(limit, time) {
+    return time >= this.endsAt ? 0n : this.left(limit, time);
+  }
+
+  timeWhenAtMost(limit, time, amount) {
+    return firstTime(time, (later) => this.used(limit, later) <= amount);
+  }
+
+  charge(limit, time, cost) {
+    if (this.used(limit, time) === 0n) {
+      this.spell++;
+      this.start(limit, time);
+    }
+    this.change(limit, time, cost);
+    return this.spell;
+  }
+
+  refund(limit, time, spell, amount) {
+    if (!this.holds(limit, time, spell)) return false;
+    this.change(limit, time, -amount);
+    return true;
+  }
+
+  holds(limit, time, spell) {
+    return spell === this.spell && this.used(limit, time) > 0n;
+  }
+
+  change(limit, time, amount) {
+    this.add(limit, time, amount);
+    this.endsAt = firstTime(time, (later) => this.left(limit, later) === 0n);
+  }
+
+  clamp(recordTime, now) {
+    if (this.endsAt <= recordTime) this.endsAt = 0n;
+    else if (this.since > now) [this.since, this.endsAt] = [now, this.endsAt - (this.since - now)];
+  }
+}
+
+/** Counts in parts of 1/per of a token, of which `refill` come back each millisecond. */
+class SmoothBucket extends Draining {
+  start(_limit, time) {
+    this.parts = 0n;
+    this.since = time;
+  }
+
+  partsAt(limit, time) {
+    return max(0n, this.parts - BigInt(limit.refill ?? limit.limit) * (time - this.since));
+  }
+
+  left(limit, time) {
+    const per = BigInt(limit.per);
+    return (this.partsAt(limit, time) + per - 1n) / per;
+  }
+
+  add(limit, time, amount) {
+    const per = BigInt(limit.per);
+    this.parts = min(MAX_USED * per, max(0n, this.partsAt(limit, time) + amount * per));
+    this.since = time;
+  }
+}
+
+class Stepped extends Draining {
+  start(limit, time) {
+    this.count = 0n;
+    this.debt = 0n;
+    this.since = this.stepStart(limit, time);
+  }
+
+  stepStart(limit, time) {
+    return limit.align === 'first-call' ? time : floorTo(time, BigInt(limit.per));
+  }
+
+  steps(limit, time) {
+    return (time - this.stepStart(limit, this.since)) / BigInt(limit.per);
+  }
+
+  catchUp(limit, time) {
+    this.count = this.left(limit, time);
+    this.since = this.stepStart(limit, this.since) + this.steps(limit, time) * BigInt(limit.per);
+  }
+}
+
+class SteppedBucket extends Stepped {
+  left(limit, time) {
+    return max(0n, this.count - this.steps(limit, time) * BigInt(limit.refill));
+  }
+
+  add(limit, time, amount) {
+    this.catchUp(limit, time);
+    this.count = min(MAX_USED, max(0n, this.count + amount));
+  }
+}
+
+/** `debt` is the part of `count` that settles put above the limit, and all that the next window inherits. */
+class FixedWindow extends Stepped {
+  left(limit, time) {
+    const steps = this.steps(limit, time);
+    return steps === 0n ? this.count : max(0n, this.owed(limit) - (steps - 1n) * sizeOf(limit));
+  }
+
+  /** A raised limit absorbs debt, and a limit of 0, which could never pay, has none. */
+  owed(limit) {
+    return sizeOf(limit) === 0n ? 0n : min(this.debt, max(0n, this.count - sizeOf(limit)));
+  }
+
+  holds(limit, time, spell) {
+    return super.holds(limit, time, spell) && this.steps(limit, time) === 0n;
+  }
+
+  catchUp(limit, time) {
+    const isNewWindow = this.steps(limit, time) > 0n;
+    super.catchUp(limit, time);
+    if (!isNewWindow) return;
+    this.debt = this.count;
+    this.spell++;
+  }
+
+  add(limit, time, amount) {
+    this.catchUp(limit, time);
+    const change = min(MAX_USED - this.count, amount);
+    this.debt = max(0n, this.owed(limit) + change);
+    this.count += change;
+    this.debt = this.owed(limit);
+  }
+}
+
+class Sliding {
+  entries = [];
+
+  constructor(limit) {
+    this.per = BigInt(limit.per);
+  }
+
+  live(time) {
+    const since = time - this.per;
+    return this.entries.filter(({ at, cost }) => at > since && cost > 0n);
+  }
+
+  used(_limit, time) {
+    return this.live(time).reduce((sum, { cost }) => sum + cost, 0n);
+  }
+
+  timeWhenAtMost(limit, time, amount) {
+    let used = this.used(limit, time);
+    let when = time;
+    for (const { at, cost } of this.live(time)) {
+      if (used <= amount) break;
+      used -= cost;
+      when = at + this.per;
+    }
+    return when;
+  }
+
+  charge(limit, time, cost, label) {
+    const precision = BigInt(limit.precision ?? Math.max(1, Math.floor(limit.per / 60)));
+    this.entries = this.live(time);
+    const last = this.entries.at(-1);
+    const isSameSlice = last && last.at / precision === time / precision;
+    if (limit.algorithm === 'slidingLog' || !isSameSlice) this.entries.push({ cost: 0n, label });
+    const entry = this.entries.at(-1);
+    entry.cost += min(cost, MAX_USED - this.used(limit, time));
+    entry.at = time;
+    return entry;
+  }
+
+  refund(_limit, time, entry, amount) {
+    if (!this.live(time).includes(entry)) return false;
+    entry.cost -= amount;
+    return true;
+  }
+
+  clamp(recordTime, now) {
+    this.entries = this.live(recordTime);
+    for (const entry of this.entries) entry.at = min(entry.at, now);
+  }
+}
+
+class Places {
+  leases = [];
+
+  live(time) {
+    return this.leases.filter(({ endsAt }) => endsAt > time);
+  }
+
+  used(_limit, time) {
+    return BigInt(this.live(time).length);
+  }
+
+  timeWhenAtMost(limit, time, amount) {
+    return firstTime(time, (later) => this.used(limit, later) <= amount);
+  }
+
+  charge(limit, time) {
+    this.leases.push({ endsAt: time + BigInt(limit.lease ?? 30_000) });
+    return this.leases.at(-1);
+  }
+
+  refund(_limit, time, lease) {
+    if (!this.live(time).includes(lease)) return false;
+    this.leases = this.leases.filter((other) => other !== lease);
+    return true;
+  }
+
+  clamp(recordTime, now) {
+    this.leases = this.live(recordTime);
+    for (const lease of this.leases) lease.endsAt -= recordTime - now;
+  }
+}
+
+export function newUsage(limit) {
+  if (limit.algorithm === 'concurrency') return new Places();
+  if (limit.algorithm === 'fixedWindow') return new FixedWindow();
+  if (limit.algorithm.startsWith('sliding')) return new Sliding(limit);
+  return limit.stepped ? new SteppedBucket() : new SmoothBucket();
+}
+
+export const copyUsage = (usage) => Object.setPrototypeOf(structuredClone(usage), Object.getPrototypeOf(usage));

@@ -1,0 +1,4 @@
+import { memoryStore } from 'headgate';
+import { storeSuite } from '../suite/index.js';
+
+storeSuite('memory', memoryStore);
