@@ -106,7 +106,10 @@ export class RateLimitGuard implements CanActivate {
       await gate.onLimited(permit, ...args);
     }
     // Returning false would answer 403. Nest sends this only if `onLimited` has not answered.
-    throw new HttpException(refusalBody(permit), refusalStatus(permit));
+    const refusal = new HttpException(refusalBody(permit), refusalStatus(permit));
+    // GraphQL shows the message in place of the body.
+    refusal.message = 'Too many requests';
+    throw refusal;
   }
 }
 

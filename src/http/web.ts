@@ -74,6 +74,8 @@ export function withRateLimit(
     const { permit, report } = admission;
     const request: Counted = args[0];
     request[PERMIT] = permit;
+    // Unlike a framework's context, one Request may be sent many times, even at once.
+    if (reportsOf(request).some(({ source }) => source === report?.source)) forgetReports(request);
     const reports = reportsOf(request);
     const isOutermost = reports.length === 0;
     if (report) addReport(reports, report);
@@ -82,7 +84,6 @@ export function withRateLimit(
       // Bun's handlers return nothing once they have upgraded the connection.
       return response && withHeaders(response, reports, permit);
     } finally {
-      // Unlike a framework's context, a Request may be sent again.
       if (isOutermost) forgetReports(request);
     }
   }

@@ -1,6 +1,7 @@
 /** The parts of Node's HTTP/1 and HTTP/2 objects that tell how a response ended. */
 export interface NodeSocket {
   readonly destroyed: boolean;
+  readonly errored?: Error | null;
   readonly remoteAddress?: string | undefined;
   on(event: 'close', listener: () => void): unknown;
 }
@@ -37,8 +38,9 @@ export function whenEnded(
   const listeners = [listener];
   response[END_LISTENERS] = listeners;
   const end = () => {
-    const status = response.writableEnded && response.writableFinished ? response.statusCode : undefined;
-    for (const each of listeners.splice(0)) each(status);
+    // A response also counts as finished when its last write has failed.
+    const isWhole = response.writableEnded && response.writableFinished && !socket.errored;
+    for (const each of listeners.splice(0)) each(isWhole ? response.statusCode : undefined);
   };
   response.on('close', end);
   if (response.socket === null) endWithSocket(socket, response, end);

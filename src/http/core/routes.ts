@@ -19,7 +19,8 @@ const LIMIT_SOURCES = ['limits', 'tiers', 'limiter', 'rules'] as const;
 export function createRoutes<Args extends unknown[]>(app: GateOptions<Args>, origin: Origin<Args>): Routes<Args> {
   checkOptions(app, ALL_OPTIONS, 'rateLimit', 'INVALID_CONFIG');
   const findAddress = createAddressFinder(app, origin);
-  const appGate = firstSet(app, LIMIT_SOURCES) ? createGate(app, origin, findAddress) : undefined;
+  // `limits: process.env.RATE` with nothing set must be an error, not an unlimited app.
+  const appGate = LIMIT_SOURCES.some((option) => option in app) ? createGate(app, origin, findAddress) : undefined;
   // With no limits to make a gate of, the other options must still be checked now.
   if (!appGate) createGate({ ...app, name: app.name ?? 'app', limits: 'unlimited' }, origin);
 

@@ -50,19 +50,20 @@ export function watchEnding(
   finish: (status: number | undefined) => Promise<void>,
   lifetime: Lifetime | undefined,
 ): Ending {
-  const { signal } = request;
+  // Deno prints a warning when the signal is read. It cancels the body of a client that has left.
+  const signal = 'Deno' in globalThis ? undefined : request.signal;
   let end!: (status?: number) => void;
   const abort = () => end();
   const finished = new Promise<number | undefined>((resolve) => {
     end = resolve;
   }).then((status) => {
-    signal.removeEventListener('abort', abort);
+    signal?.removeEventListener('abort', abort);
     return finish(status);
   });
   // Asked for now, since a runtime may drop the request's work the moment that its client leaves.
   lifetime?.waitUntil(finished);
-  if (signal.aborted) abort();
-  else signal.addEventListener('abort', abort);
+  if (signal?.aborted) abort();
+  else signal?.addEventListener('abort', abort);
 
   return (response) => {
     // The body of an answer to HEAD is dropped unread.
