@@ -19,6 +19,7 @@ export type DecisionLabels = {
 /** Watches limiters for one registry or meter. Limiters that share a name share their series. */
 export class Observer {
   readonly #count: (labels: DecisionLabels) => void;
+  readonly #names = new Set<string>();
   readonly #watched = new Map<Limiter, Watch>();
 
   constructor(count: (labels: DecisionLabels) => void) {
@@ -37,10 +38,10 @@ export class Observer {
     return stop;
   }
 
-  /** 1 or 0 for each name that is watched. */
+  /** 1 or 0 by name. A stopped limiter stays, as 0, since OpenTelemetry would go on repeating its last value. */
   degraded(): Map<string, number> {
-    const byName = new Map<string, number>();
-    for (const [{ name }, { isDegraded }] of this.#watched) byName.set(name, isDegraded ? 1 : (byName.get(name) ?? 0));
+    const byName = new Map([...this.#names].map((name) => [name, 0]));
+    for (const [{ name }, { isDegraded }] of this.#watched) if (isDegraded) byName.set(name, 1);
     return byName;
   }
 
@@ -61,6 +62,7 @@ export class Observer {
         }),
       ],
     };
+    this.#names.add(limiter.name);
     this.#watched.set(limiter, watch);
     return watch;
   }

@@ -42,7 +42,6 @@ function createObserver(registry: AnyRegistry): Observer {
     labelNames: ['limiter'],
     registers,
     collect() {
-      this.reset();
       for (const [limiter, value] of observer.degraded()) this.set({ limiter }, value);
     },
   });

@@ -41,7 +41,7 @@ onEachStore((freshStore) => {
   test.each([
     ['high', { max_tokens: 3000 }],
     ['low', {}],
-  ])('with estimates that run %s, ten minutes use the budget to within 5%%', async (_, body) => {
+  ])('with estimates that run %s, ten minutes use the budget to within a twentieth', async (_, body) => {
     let replies = 0;
     const { url, clock } = await start((clock) => ({
       replyTokens: () => 700 + ((replies++ * 137) % 600),

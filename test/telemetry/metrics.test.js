@@ -123,7 +123,7 @@ describe.each([
     await setMemory(1, true);
     expect((await read('degraded')).api).toBe(1);
     stop();
-    expect((await read('degraded')).api ?? 0).toBe(0);
+    expect((await read('degraded')).api).toBe(0);
     await setMemory(0, false);
   });
 
