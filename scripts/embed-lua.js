@@ -6,12 +6,19 @@ const luaFolder = new URL('../src/stores/redis/lua/', import.meta.url);
 const target = new URL('../src/stores/redis/script.generated.ts', import.meta.url);
 
 // Files are numbered, because a Lua local is visible only below its definition.
-const source = readdirSync(luaFolder)
+const lines = readdirSync(luaFolder)
   .sort()
   .flatMap((file) => readFileSync(new URL(file, luaFolder), 'utf8').split('\n'))
   .map((line) => line.trim())
-  .filter((line) => line !== '' && !line.startsWith('--'))
-  .join('\n');
+  .filter((line) => line !== '' && !line.startsWith('--'));
+
+// Lua 5.1 has no constants: a name would cost a look-up at each use, and a function may close over only 60.
+const CONSTANT = /^local ([A-Z_]+) = (-?\d+)$/;
+const constants = new Map(lines.map((line) => CONSTANT.exec(line)?.slice(1)).filter(Boolean));
+const source = lines
+  .filter((line) => !CONSTANT.test(line))
+  .join('\n')
+  .replace(/'[^'\n]*'|\b[A-Z_]+\b/g, (word) => constants.get(word) ?? word);
 
 const module = `// Written by scripts/embed-lua.js from the files in lua/.
 export const SCRIPT: string = ${JSON.stringify(source)};

@@ -23,24 +23,24 @@ export class Plan {
   readonly limits: readonly NamedLimit[];
   readonly meters: readonly Meter[];
   readonly hasConcurrency: boolean;
+  /** The log with the longest period. */
+  readonly longestLog: Sliding | undefined;
   private json: string | undefined;
 
   constructor(limits: readonly NamedLimit[]) {
     this.limits = limits;
     this.meters = limits.map(meterOf);
     this.hasConcurrency = this.meters.some((meter) => meter.isConcurrency);
+    for (const meter of this.meters) {
+      if (meter instanceof Sliding && meter.isLog && meter.perMs > (this.longestLog?.perMs ?? 0))
+        this.longestLog = meter;
+    }
   }
 
   /** The limits as JSON. Plans with the same text are the same plan. */
   get text(): string {
     this.json ??= JSON.stringify(this.limits);
     return this.json;
-  }
-
-  /** The log with the longest period. */
-  get longestLog(): Sliding | undefined {
-    const logs = this.meters.filter((meter) => (meter as Sliding).isLog === true) as Sliding[];
-    return logs.sort((a, b) => b.perMs - a.perMs)[0];
   }
 }
 

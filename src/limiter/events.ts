@@ -13,6 +13,11 @@ export class Events {
   degraded: readonly Subscription[] = [];
   recovered: readonly Subscription[] = [];
 
+  /** Whether a listener takes on reporting outages. Those of the telemetry entries only measure, and say so. */
+  get isOutageHeard(): boolean {
+    return this.degraded.some(({ listener }) => !(Symbol.for('headgate.passive') in listener));
+  }
+
   on(name: unknown, listener: unknown): () => void {
     const event = checkChoice(name, 'The event', ['decision', 'degraded', 'recovered'], 'INVALID_ARGUMENT');
     if (typeof listener !== 'function') {

@@ -95,14 +95,17 @@ export class Line {
 
   private serve(group: readonly Waiter[], rulings: readonly (Ruling | Error)[], askedMs: number): void {
     this.groupSize = Math.min(MAX_GROUP_SIZE, 2 * rulings.length);
-    rulings.forEach((ruling, index) => {
+    for (const [index, ruling] of rulings.entries()) {
       const waiter = group[index];
-      if (ruling instanceof Error || !('by' in ruling)) return this.fail(waiter, ruling);
+      if (!('by' in ruling)) {
+        this.fail(waiter, ruling);
+        continue;
+      }
       const decision = answerOf(ruling);
       if (decision.allowed) this.admit(waiter, new HeldPermit(decision, [[waiter.part]], ruling));
       else if (decision.reason === 'too-large') this.end(waiter, decision);
       else if (waiter.isWaiting) this.hold(waiter, refusalOf(decision, ruling, askedMs));
-    });
+    }
   }
 
   private admit(waiter: Waiter, permit: HeldPermit): void {

@@ -24,7 +24,7 @@ export function noteFailure(cores: readonly Core[], error: unknown): void {
   }
   if (warned.has(error)) return;
   warned.add(error);
-  if (cores.some((core) => core.events.degraded.length > 0)) return;
+  if (cores.some((core) => core.events.isOutageHeard)) return;
   const [{ name, config }] = cores;
   const policy = `onStoreError: '${config.onStoreError ?? 'local'}'`;
   console.warn(`headgate: ${error.message} Limiter '${name}' follows ${policy} until the store answers again.`);

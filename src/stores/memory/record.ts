@@ -38,7 +38,7 @@ export function judge(page: Page, base: number, nowMs: number, call: Call, outco
     if (call.isPartial && !meter.isConcurrency && left < granted) granted = left;
   }
   outcome.verdict = plan.hasConcurrency && call.mode === CONSUME ? NEEDS_PERMIT : verdict;
-  outcome.blockedMs = blockedMs > 0 ? blockedMs : 0;
+  outcome.blockedMs = Math.max(blockedMs, 0);
   outcome.granted = granted;
   return spends;
 }

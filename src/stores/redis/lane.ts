@@ -1,0 +1,195 @@
+import { afterIo, detached, monotonicMs } from '../../runtime.ts';
+import { Batch, type Operation } from './batch.ts';
+import type { Courier, Delivery, Flight } from './courier.ts';
+import type { Health } from './health.ts';
+import { Watchdog, type Watched } from './watchdog.ts';
+
+/** The rest of a burst waits here, where its timeout has not begun. */
+const MAX_CALLS_IN_FLIGHT = 1024;
+
+/** Rejects an operation on several records that cannot be reached in one script. Nothing of it has run. */
+export const CANNOT_JOIN: unique symbol = Symbol('cannot join');
+
+/** What lanes share. */
+export interface Network {
+  readonly courier: Courier;
+  readonly health: Health;
+  readonly timeoutMs: number;
+  /** Takes back the operations of a batch of mixed shards that the server refused. Says whether it did. */
+  regroup(lane: number, operations: readonly Operation[]): boolean;
+  /** Counts work that `close()` waits for. */
+  addWork(change: 1 | -1): void;
+}
+
+interface LaneFlight extends Flight, Watched {
+  readonly sentMs: number;
+  /** Whether it is part of a burst, where an answer to an earlier batch restarts its timeout. */
+  isInBurst: boolean;
+}
+
+/** Gathers operations for one server or one shard into batches, and sends them in order. */
+export class Lane {
+  private readonly network: Network;
+  private readonly id: number;
+  private readonly shardPrefix: string;
+  /** Unsent batches from `waitingFrom` on. The last may have room. */
+  private waiting: (Batch | undefined)[] = [];
+  private waitingFrom = 0;
+  private readonly flights = new Set<LaneFlight>();
+  private readonly watchdog: Watchdog<LaneFlight>;
+  private callsInFlight = 0;
+  private isFlushDue = false;
+  private isInBurst = false;
+
+  constructor(network: Network, id: number, shardPrefix: string) {
+    this.network = network;
+    this.id = id;
+    this.shardPrefix = shardPrefix;
+    this.watchdog = new Watchdog(this.flights, network.timeoutMs, (flight) => this.fail(flight));
+  }
+
+  add(operation: Operation): void {
+    const { health } = this.network;
+    if (health.isDown(this.id)) {
+      if (health.claimProbe(this.id)) this.probe(operation);
+      else operation.reject(health.error);
+      return;
+    }
+    let batch = this.waiting[this.waiting.length - 1];
+    if (batch === undefined || batch.isFull) {
+      if (this.waiting.length === 0) this.network.addWork(1);
+      batch = new Batch();
+      this.waiting.push(batch);
+      this.flushSoon();
+    }
+    batch.add(operation);
+  }
+
+  probe(operation: Operation): void {
+    const batch = new Batch();
+    batch.add(operation);
+    this.send(batch, false, true);
+  }
+
+  /** An idle lane sends as soon as the caller yields. A busy one gathers the whole turn's calls first. */
+  private flushSoon(): void {
+    if (this.isFlushDue) return;
+    this.isFlushDue = true;
+    detached(this.flights.size === 0 ? this.flush : this.flushAfterIo);
+  }
+
+  private readonly flushAfterIo = (): void => afterIo(this.flush);
+
+  private readonly flush = (): void => {
+    this.isFlushDue = false;
+    while (this.waiting.length > 0) {
+      // The first batch goes alone: it loads the script and learns Redis's time.
+      if (this.flights.size > 0 && !this.network.courier.isGreeted) return;
+      if (this.callsInFlight >= MAX_CALLS_IN_FLIGHT) {
+        if (!this.isInBurst) for (const flight of this.flights) flight.isInBurst = true;
+        this.isInBurst = true;
+        return;
+      }
+      const batch = this.waiting[this.waitingFrom] as Batch;
+      this.waiting[this.waitingFrom++] = undefined;
+      this.send(batch, false, false);
+      if (this.waitingFrom === this.waiting.length) this.clearWaiting();
+    }
+  };
+
+  private clearWaiting(): void {
+    this.waiting = [];
+    this.waitingFrom = 0;
+    this.isInBurst = false;
+    this.network.addWork(-1);
+  }
+
+  private send(batch: Batch, isSolo: boolean, isProbe: boolean, expiresMs?: number): void {
+    const sentMs = monotonicMs();
+    const flight: LaneFlight = {
+      batch,
+      shardPrefix: this.shardPrefix,
+      isSolo,
+      isProbe,
+      sentMs,
+      expiresMs: expiresMs ?? sentMs + this.network.timeoutMs,
+      isOver: false,
+      isInBurst: this.isInBurst,
+      reprieves: 0,
+    };
+    this.flights.add(flight);
+    this.callsInFlight += batch.callCount;
+    this.network.addWork(1);
+    this.watchdog.start();
+    this.network.courier.deliver(flight, this.allowForStall).then(
+      (delivery) => this.receive(flight, delivery),
+      (error) => this.fail(flight, error ?? 'The client rejected the command'),
+    );
+  }
+
+  private readonly allowForStall = (): void => this.watchdog.allowForStall();
+
+  private receive(flight: LaneFlight, delivery: Delivery): void {
+    const { network, id } = this;
+    if (flight.isOver) {
+      network.health.hint(id);
+      return;
+    }
+    try {
+      if (delivery === 'late') {
+        this.fail(flight);
+        return;
+      }
+      if (delivery === 'moving') this.sendSolo(flight);
+      else if (delivery !== 'cross-slot') flight.batch.answer(delivery);
+      else if (!network.regroup(id, flight.batch.operations)) throw new Error('CROSSSLOT, for keys with one hash tag');
+    } catch (error) {
+      this.fail(flight, error);
+      return;
+    }
+    if (flight.isProbe && typeof delivery !== 'string') network.health.recover(id);
+    if (flight.isInBurst) {
+      const expiresMs = monotonicMs() + network.timeoutMs;
+      for (const later of this.flights)
+        if (later.isInBurst && later.sentMs >= flight.sentMs) later.expiresMs = expiresMs;
+    }
+    this.land(flight);
+    if (!this.isFlushDue) this.flush();
+  }
+
+  /** Sends a batch's operations again, a record to a script, because their slot is migrating. */
+  private sendSolo({ batch, isProbe, expiresMs }: LaneFlight): void {
+    const batches = new Map<string, Batch>();
+    for (const operation of batch.operations) {
+      if (operation.command?.otherKeys) {
+        operation.reject(CANNOT_JOIN);
+        continue;
+      }
+      if (!batches.has(operation.key)) batches.set(operation.key, new Batch());
+      batches.get(operation.key)?.add(operation);
+    }
+    for (const solo of batches.values()) this.send(solo, true, isProbe, expiresMs);
+  }
+
+  /** Answers the callers of a flight that failed, or with no cause, timed out; and all who were waiting behind it. */
+  private fail(flight: LaneFlight, cause?: unknown): void {
+    if (flight.isOver) return;
+    const { health } = this.network;
+    const error = health.fail(this.id, flight.sentMs, cause);
+    flight.batch.fail(error);
+    this.land(flight);
+    if (!health.isDown(this.id)) {
+      this.flushSoon();
+    } else if (this.waiting.length > 0) {
+      for (const batch of this.waiting) batch?.fail(error);
+      this.clearWaiting();
+    }
+  }
+
+  private land(flight: LaneFlight): void {
+    flight.isOver = true;
+    this.flights.delete(flight);
+    this.callsInFlight -= flight.batch.callCount;
+    this.network.addWork(-1);
+  }
+}

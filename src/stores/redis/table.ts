@@ -1,0 +1,135 @@
+import type { Plan } from '../../algorithms/plan.ts';
+import { escapeText, unescapeText } from '../../limits/escape.ts';
+import { type Adjustment, ALLOWED, type Call, type Outcome, type Table } from '../backend.ts';
+import { timeOn } from '../clock.ts';
+import type { Clock, HistoryEntry } from '../types.ts';
+import { type Command, newerFormatError } from './batch.ts';
+import type { DenyCache } from './deny-cache.ts';
+import type { KeyNames } from './keys.ts';
+import type { Router } from './router.ts';
+import { Code, labelOnWire, NEWER_FORMAT, type Reader, spanOnWire, storedPlanOnWire } from './wire.ts';
+
+/** What a store's tables share. */
+export interface Link {
+  readonly names: KeyNames;
+  readonly router: Router;
+  readonly clock: Clock | undefined;
+  readonly denyCache: DenyCache | undefined;
+}
+
+/** Where a record is. */
+export interface Place {
+  readonly key: string;
+  readonly shard: number;
+}
+
+/** Sends a decision on one record, or a command. */
+export function request<Result>(link: Link, { key, shard }: Place, call?: Call, command?: Command): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    const clockMs = link.clock && timeOn(link.clock);
+    link.router.send({ key, shard, clockMs, call, command, resolve, reject });
+  });
+}
+
+/** One limiter name's records in Redis. */
+export class RedisTable implements Table {
+  readonly #link: Link;
+  /** `prefix:{tag}:name:` for each shard. */
+  readonly #prefixes: readonly string[];
+
+  constructor(link: Link, name: string) {
+    this.#link = link;
+    this.#prefixes = link.names.shardPrefixes.map((prefix) => `${prefix}${escapeText(name)}:`);
+  }
+
+  placeOf(key: string): Place {
+    const { names } = this.#link;
+    const spelled = names.spell(key);
+    const shard = names.shardOf(spelled);
+    return { key: this.#prefixes[shard] + spelled, shard };
+  }
+
+  decideInTurn(key: string, calls: readonly Call[]): Promise<Outcome[]> {
+    return request(this.#link, this.placeOf(key), undefined, {
+      write: (keyIndex, batch) => [Code.IN_TURN, keyIndex, ...calls.map((call) => batch.callNumber(call))],
+      read(reader) {
+        const outcomes: Outcome[] = [];
+        for (const call of calls) {
+          const outcome = reader.outcome(call);
+          if (outcome.verdict === NEWER_FORMAT) return newerFormatError();
+          outcomes.push(outcome);
+          if (outcome.verdict !== ALLOWED) break;
+        }
+        return outcomes;
+      },
+    });
+  }
+
+  adjust(key: string, { charged, changes, liftsBlock, label }: Adjustment): Promise<void> {
+    return this.#change(key, (keyIndex, batch) => [
+      Code.ADJUST,
+      keyIndex,
+      batch.planNumber(charged.plan),
+      liftsBlock,
+      labelOnWire(label),
+      ...changes.flatMap((change, index) => [change, charged.gauges[index].run, charged.gauges[index].mark]),
+    ]);
+  }
+
+  reset(key: string): Promise<void> {
+    return this.#change(key, (keyIndex) => [Code.RESET, keyIndex]);
+  }
+
+  block(key: string, durationMs: number): Promise<void> {
+    return this.#change(key, (keyIndex) => [Code.BLOCK, keyIndex, spanOnWire(durationMs)]);
+  }
+
+  unblock(key: string): Promise<void> {
+    return this.#change(key, (keyIndex) => [Code.UNBLOCK, keyIndex]);
+  }
+
+  setLimits(key: string, plan: Plan | undefined, ttlMs: number): Promise<void> {
+    const text = plan !== undefined && storedPlanOnWire(plan);
+    return this.#change(key, (keyIndex) => [Code.SET_LIMITS, keyIndex, text, spanOnWire(ttlMs)]);
+  }
+
+  getLimits(key: string): Promise<Plan | undefined> {
+    return this.#ask(
+      this.placeOf(key),
+      (keyIndex) => [Code.GET_LIMITS, keyIndex],
+      (reader) => reader.storedPlan(),
+    );
+  }
+
+  history(key: string, plan: Plan, max: number, offset: number): Promise<HistoryEntry[] | undefined> {
+    const write: Command['write'] = (keyIndex, batch) => [Code.HISTORY, keyIndex, batch.planNumber(plan), max, offset];
+    return this.#ask(this.placeOf(key), write, (reader) => {
+      const length = reader.number();
+      if (length < 0) return undefined;
+      return Array.from({ length }, () => {
+        const entry = { at: reader.number(), cost: reader.number() };
+        const label = reader.next();
+        return typeof label === 'string' ? { ...entry, label: unescapeText(label.slice(1)) } : entry;
+      });
+    });
+  }
+
+  #ask<Result>(place: Place, write: Command['write'], read: (reader: Reader) => Result): Promise<Result> {
+    return request(this.#link, place, undefined, {
+      write,
+      read: (reader) => (reader.number() === NEWER_FORMAT ? newerFormatError() : read(reader)),
+    });
+  }
+
+  async #change(key: string, write: Command['write']): Promise<void> {
+    const place = this.placeOf(key);
+    const { denyCache } = this.#link;
+    denyCache?.forget(place.key);
+    try {
+      await this.#ask(place, write, () => undefined);
+    } finally {
+      // Again, since a refusal that was already on its way may have been noted meanwhile.
+      denyCache?.forget(place.key);
+    }
+  }
+}
