@@ -65,7 +65,7 @@ describe('other methods', () => {
     ['block', [SECRET], /duration/],
     ['block', [SECRET, -1], /duration/],
     ['setLimits', [{}, '1/s'], /key/],
-    ['setLimits', [SECRET], /limits/i],
+    ['setLimits', [SECRET], /limit.*Write/],
     ['setLimits', [SECRET, '1/s', { ttl: 'never' }], /ttl/],
     ['setLimits', [SECRET, '1/s', { tll: 5 }], /ttl/],
     ['history', [SECRET, { max: -1 }], /max/],
