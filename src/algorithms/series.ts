@@ -1,4 +1,5 @@
 import { type List, MAX_USED } from './meter.ts';
+import { ownCopy } from './text.ts';
 
 /**
  * Charges in time order, numbered from 0 for as long as the series lives. It keeps running sums, so that a question
@@ -51,7 +52,7 @@ export class Series implements List {
     const { end } = this;
     if (label !== undefined) {
       this.labels ??= [];
-      this.labels[end - this.base] = label;
+      this.labels[end - this.base] = ownCopy(label);
     }
     this.pairs.push(timeMs, this.sumBefore(end) + cost);
   }

@@ -1,6 +1,7 @@
 // Keeps a memory store within its bound: frees idle records, and evicts when it is full.
 import type { Meter } from '../../algorithms/meter.ts';
 import type { Plan } from '../../algorithms/plan.ts';
+import { ownCopy } from '../../algorithms/text.ts';
 import { afterMs, detached, isRequestBound, monotonicMs, unref } from '../../runtime.ts';
 import { MAX_SKEW_MS } from '../backend.ts';
 import { timeOn } from '../clock.ts';
@@ -61,7 +62,7 @@ export class Space {
     }
     this.watch(tenant);
     const ref = this.heap.allocate(meters);
-    tenant.index.segmentFor(key).set(key, ref);
+    tenant.index.segmentFor(key).set(ownCopy(key), ref);
     return ref;
   }
 

@@ -1,5 +1,6 @@
 import { EMPTY_AT, Gauge } from '../../algorithms/meter.ts';
 import { NO_LIMITS, type Plan } from '../../algorithms/plan.ts';
+import { ownCopy } from '../../algorithms/text.ts';
 import {
   type Adjustment,
   ALLOWED,
@@ -122,7 +123,7 @@ export class MemoryTable implements Table, Tenant {
 
   setLimits(key: string, plan: Plan | undefined, ttlMs: number): void {
     if (plan === undefined) this.storedLimits.delete(key);
-    else this.storedLimits.set(key, { plan, untilMs: timeOn(this.clock) + ttlMs });
+    else this.storedLimits.set(ownCopy(key), { plan, untilMs: timeOn(this.clock) + ttlMs });
     if (ttlMs < Infinity) this.space.watch(this);
   }
 

@@ -1,0 +1,7 @@
+/** V8 makes no shorter string by pointing into another. */
+const MIN_SLICE_LENGTH = 13;
+
+/** A copy of text that is to be kept: a slice of a header or a body would keep the whole of that alive. */
+export function ownCopy(text: string): string {
+  return text.length < MIN_SLICE_LENGTH ? text : JSON.parse(JSON.stringify(text));
+}
