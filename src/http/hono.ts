@@ -6,7 +6,7 @@ import { type NodeResponse, type NodeSocket, whenEnded } from './core/node-endin
 import { refusalBody, refusalStatus } from './core/refusal.ts';
 import { addReport, reportsOf } from './core/report.ts';
 import type { Awaitable, HasLimiter, Options, TakesOptions } from './core/types.ts';
-import { type Ending, type Lifetime, needsEnding, watchEnding, withHeaders } from './core/web-exchange.ts';
+import { type Ending, type Lifetime, watchEnding, withHeaders } from './core/web-exchange.ts';
 
 declare module 'hono' {
   interface ContextVariableMap {
@@ -41,7 +41,7 @@ export const rateLimit = ((options: RateLimitOptions) => {
   const gate = createGate(options, origin);
 
   function watch(c: Context, permit: Permit): Ending | undefined {
-    if (!needsEnding(gate, permit)) return undefined;
+    if (!gate.needsEnding(permit)) return undefined;
     const finish = (status: number | undefined) => gate.finish(permit, status, [c]);
     const { incoming, outgoing } = nodeBindings(c) ?? {};
     if (!incoming?.socket || !outgoing) return watchEnding(c.req.raw, finish, lifetimeOf(c));

@@ -4,7 +4,7 @@ import { createGate } from './core/gate.ts';
 import { checkFunction } from './core/options.ts';
 import { addReport, forgetReports, reportsOf } from './core/report.ts';
 import type { Awaitable, HasLimiter, Options, Tiers } from './core/types.ts';
-import { type Lifetime, needsEnding, refusalResponse, watchEnding, withHeaders } from './core/web-exchange.ts';
+import { type Lifetime, refusalResponse, watchEnding, withHeaders } from './core/web-exchange.ts';
 
 type AnyArgs = [request: Request, ...rest: unknown[]];
 
@@ -54,7 +54,7 @@ export function withRateLimit(
   const gate = createGate(options, origin);
 
   async function serve(permit: Permit, args: AnyArgs): Promise<Response> {
-    if (!needsEnding(gate, permit)) return handler(...args);
+    if (!gate.needsEnding(permit)) return handler(...args);
     const ending = watchEnding(args[0], (status) => gate.finish(permit, status, args), args.find(isLifetime));
     try {
       return ending(await handler(...args)) as Response;

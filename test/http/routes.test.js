@@ -41,7 +41,7 @@ afterAll(async () => {
 });
 
 describe.each(Object.keys(SERVERS))('%s', (framework) => {
-  /** Returns a function that requests one-letter routes in turn, and gives their statuses. */
+  /** Returns a function that requests routes in turn (each letter of a string is one), and gives their statuses. */
   async function start(options, routes) {
     const url = await listen(await SERVERS[framework](options, routes));
     return async (paths, headers, options) => {
@@ -87,6 +87,12 @@ describe.each(Object.keys(SERVERS))('%s', (framework) => {
     expect(await visit('aab', { 'x-user': 'ann' })).toEqual([200, 429, 200]);
     expect(await visit('ab', { 'x-user': 'bob' })).toEqual([200, 429]);
     expect(await visit('bb', { 'x-user': 'admin' })).toEqual([200, 200]);
+  });
+
+  test('keeps apart routes whose paths are too long for a name', async () => {
+    const [a, b] = [...'ab'].map((end) => 'x'.repeat(300) + end);
+    const visit = await start({}, { [a]: { limits: '1/hour' }, [b]: { limits: '1/hour' } });
+    expect(await visit([a, b, a])).toEqual([200, 200, 429]);
   });
 
   test('counts HEAD with GET', async () => {

@@ -35,8 +35,8 @@ export interface Gate<Args extends unknown[]> {
   /** The first rule's. */
   readonly limiter: Limiter;
   readonly onLimited: SharedOptions<Args>['onLimited'];
-  /** Whether a response's status can earn a refund. */
-  readonly mayRefund: boolean;
+  /** Whether anything is left to do when the response ends. If not, the response need not be watched. */
+  needsEnding(permit: Permit): boolean;
   readonly finish: Finish<Args>;
   /** Resolves to `undefined` if every rule skips the request. */
   decide(args: Args): Promise<Admission | undefined>;
@@ -89,7 +89,9 @@ export function createGate<Args extends unknown[]>(
   }
 
   const mayRefund = options.count !== undefined && options.count !== 'all';
-  return { rules, limiter: rules[0].limiter, onLimited: options.onLimited, mayRefund, finish, decide };
+  // Asked of each permit, since stored limits can bring a concurrency limit to any limiter.
+  const needsEnding = (permit: Permit) => mayRefund || permit.limits.some(({ perMs }) => perMs === 0);
+  return { rules, limiter: rules[0].limiter, onLimited: options.onLimited, needsEnding, finish, decide };
 }
 
 function createRules<Args extends unknown[]>(options: GateOptions<Args>): Rule<Args>[] {

@@ -22,7 +22,9 @@ export function admit<Args extends unknown[]>(
   request: IncomingMessage,
   response: ServerResponse,
 ): Permit {
-  if (permit.allowed) whenEnded(request.socket, response, (status) => gate.finish(permit, status, args));
+  if (permit.allowed && gate.needsEnding(permit)) {
+    whenEnded(request.socket, response, (status) => gate.finish(permit, status, args));
+  }
   // A timeout may have answered while the decision was pending.
   if (response.headersSent) return permit;
   if (report !== undefined) {

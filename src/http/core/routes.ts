@@ -1,3 +1,5 @@
+import { sha256 } from '@noble/hashes/sha2.js';
+import { bytesToHex, utf8ToBytes } from '@noble/hashes/utils.js';
 import { memoryStore } from '../../index.ts';
 import { checkOptions, isRecord } from '../../limits/check.ts';
 import { createAddressFinder, type Origin } from './client-address.ts';
@@ -16,6 +18,9 @@ export interface Routes<Args extends unknown[]> {
 
 const LIMIT_SOURCES = ['limits', 'tiers', 'limiter', 'rules'] as const;
 
+/** With a digest after it, this much still fits in a limiter's name. */
+const MAX_PLAIN_NAME_LENGTH = 160;
+
 export function createRoutes<Args extends unknown[]>(app: GateOptions<Args>, origin: Origin<Args>): Routes<Args> {
   checkOptions(app, ALL_OPTIONS, 'rateLimit', 'INVALID_CONFIG');
   const findAddress = createAddressFinder(app, origin);
@@ -30,7 +35,7 @@ export function createRoutes<Args extends unknown[]>(app: GateOptions<Args>, ori
   /** Gives a route's rule a count of its own, in the app's store. */
   function ownCount(rule: ScopedRuleOptions<Args>, name: string): ScopedRuleOptions<Args> {
     if (!isRecord(rule as unknown) || rule.limiter !== undefined) return rule;
-    const ownName = rule.name ?? (appRule.name === undefined ? name : `${appRule.name} ${name}`);
+    const ownName = rule.name ?? shortened(appRule.name === undefined ? name : `${appRule.name} ${name}`);
     if (appRule.limiter === undefined || rule.store !== undefined) {
       const inherited = pick(app, ['blockFor', 'onStoreError', 'shadow']);
       return { ...inherited, ...rule, store: rule.store ?? store, name: ownName };
@@ -64,4 +69,9 @@ export function createRoutes<Args extends unknown[]>(app: GateOptions<Args>, ori
   }
 
   return { appGate, gateFor };
+}
+
+function shortened(name: string): string {
+  if (name.length <= MAX_PLAIN_NAME_LENGTH) return name;
+  return `${name.slice(0, MAX_PLAIN_NAME_LENGTH)} ${bytesToHex(sha256(utf8ToBytes(name)))}`;
 }

@@ -1,6 +1,5 @@
 // What the adapters over the standard Request and Response have in common.
-import type { Decision, Permit } from '../../index.ts';
-import type { Gate } from './gate.ts';
+import type { Decision } from '../../index.ts';
 import { JSON_TYPE, refusalBody, refusalStatus, retryAfter } from './refusal.ts';
 import { type Report, writeReports } from './report.ts';
 
@@ -37,11 +36,6 @@ export function withHeaders(response: Response, reports: readonly Report[], deci
     // An upgrade or a network error cannot be copied.
     return response.status < 200 ? response : write(new Response(response.body, response));
   }
-}
-
-/** Whether anything is left to do when the response ends. If not, its body need not be watched. */
-export function needsEnding<Args extends unknown[]>(gate: Gate<Args>, permit: Permit): boolean {
-  return gate.mayRefund || permit.limits.some(({ perMs }) => perMs === 0);
 }
 
 /** Sees to it that a permit ends once: with its response's body, or as soon as the client leaves. */
