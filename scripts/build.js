@@ -33,11 +33,7 @@ async function bundleInto(outDir) {
   await build({
     config: false,
     cwd: ROOT,
-    entry: Object.fromEntries(
-      Object.entries(ENTRIES)
-        .filter(([, source]) => existsSync(join(ROOT, source)))
-        .map(([entry, source]) => [distName(entry), source]),
-    ),
+    entry: Object.fromEntries(Object.entries(ENTRIES).map(([entry, source]) => [distName(entry), source])),
     outDir,
     format: ['esm', 'cjs'],
     platform: 'neutral',

@@ -1,0 +1,97 @@
+import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import ts from 'typescript';
+import { expect, test } from 'vitest';
+import { distName, ENTRIES } from '../../scripts/entries.js';
+
+// Every name here is kept for good.
+const EXPORTS = {
+  headgate: [
+    'HeadgateError',
+    'addressKey',
+    'concurrency',
+    'createLimiter',
+    'fixedWindow',
+    'gcra',
+    'manualClock',
+    'memoryStore',
+    'slidingLog',
+    'slidingWindow',
+    'tokenBucket',
+    'tryAcquireAll',
+    'tryConsumeAll',
+  ],
+  'headgate/redis': ['redisStore'],
+  'headgate/outbound': ['throttledFetch'],
+  'headgate/express': ['rateLimit'],
+  'headgate/fastify': ['rateLimit'],
+  'headgate/koa': ['rateLimit'],
+  'headgate/hono': ['rateLimit'],
+  'headgate/node': ['rateLimit'],
+  'headgate/nest': ['RateLimit', 'RateLimitGuard', 'RateLimitModule'],
+  'headgate/web': ['rateLimitOf', 'withRateLimit'],
+  'headgate/otel': ['instrument'],
+  'headgate/prometheus': ['instrument'],
+};
+
+const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
+const packageOf = (specifier) => /^(@[^/]+\/)?[^/]+/.exec(specifier)[0];
+
+/** The packages and builtins that loading a file of dist/ loads. */
+function packagesLoadedBy(file, seen = new Set()) {
+  if (seen.has(file)) return [];
+  seen.add(file);
+  return ts
+    .preProcessFile(readFileSync(`dist/${file}`, 'utf8'), true, true)
+    .importedFiles.flatMap(({ fileName }) =>
+      fileName.startsWith('./') ? packagesLoadedBy(fileName.slice(2), seen) : [packageOf(fileName)],
+    );
+}
+
+test('package.json, the build and this list name the same entries', () => {
+  const subpaths = Object.keys(EXPORTS).map((entry) => entry.replace('headgate', '.'));
+  expect(Object.keys(manifest.exports)).toEqual([...subpaths, './package.json']);
+  expect(Object.keys(ENTRIES)).toEqual(Object.keys(EXPORTS));
+});
+
+test.each([
+  ['import', [], 'await import(entry)'],
+  ['require', ['--no-experimental-require-module'], "createRequire(process.cwd() + '/')(entry)"],
+])('each entry exports exactly its names to %s', (_way, flags, load) => {
+  // Nest itself is an ES module, so nothing that needs it loads where those cannot be required.
+  const entries = Object.keys(EXPORTS).filter((entry) => flags.length === 0 || entry !== 'headgate/nest');
+  const program = `
+    import { createRequire } from 'node:module';
+    const names = [];
+    for (const entry of ${JSON.stringify(entries)}) names.push(Object.keys(${load}).sort());
+    console.log(JSON.stringify(names));`;
+  const names = execFileSync(process.execPath, [...flags, '--input-type=module', '--eval', program]);
+  expect(JSON.parse(names)).toEqual(entries.map((entry) => EXPORTS[entry]));
+});
+
+test("Nest's CommonJS build exports the same", () => {
+  expect(Object.keys(createRequire(import.meta.url)('../../dist/nest.cjs')).sort()).toEqual(EXPORTS['headgate/nest']);
+});
+
+test.each(['headgate', 'headgate/redis', 'headgate/outbound', 'headgate/web', 'headgate/hono'])(
+  '%s loads no peer and no Node builtin',
+  (entry) => {
+    for (const ending of ['js', 'cjs']) {
+      const loaded = packagesLoadedBy(`${distName(entry)}.${ending}`);
+      expect(loaded.filter((name) => !(name in manifest.dependencies))).toEqual([]);
+    }
+  },
+);
+
+test('every dependency is used, and every other package that is loaded is an optional peer', () => {
+  const loaded = Object.keys(ENTRIES).flatMap((entry) => packagesLoadedBy(`${distName(entry)}.js`));
+  expect(loaded).toEqual(expect.arrayContaining(Object.keys(manifest.dependencies)));
+  const isDeclared = (name) => name in manifest.dependencies || manifest.peerDependenciesMeta[name]?.optional;
+  expect(loaded.filter((name) => !name.startsWith('node:') && !isDeclared(name))).toEqual([]);
+});
+
+test.each(['package-lock.json', 'test/runtimes/engines/package-lock.json'])('%s names no registry', (path) => {
+  const { packages } = JSON.parse(readFileSync(path, 'utf8'));
+  expect(Object.keys(packages).filter((name) => 'resolved' in packages[name])).toEqual([]);
+});

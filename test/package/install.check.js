@@ -1,0 +1,123 @@
+import { execFile } from 'node:child_process';
+import { copyFileSync, cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { promisify } from 'node:util';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { ROOT } from '../../scripts/setup/run.js';
+import { startRedis } from '../support/redis-server.js';
+
+const INSTALL_TIMEOUT_MS = 300_000;
+const scratch = mkdtempSync(join(tmpdir(), 'headgate-package-'));
+const tool = (name) => join(ROOT, 'node_modules/.bin', name);
+let redis;
+let tarball;
+
+/** Resolves to what the command printed, and rejects with it if the command fails. */
+async function run(cwd, command, ...args) {
+  // What npm and vitest set for this repository must not reach a user's project.
+  const env = Object.fromEntries(
+    Object.entries(process.env).filter(
+      ([name]) => !/^npm_(package|lifecycle|config_local)|^NODE_(ENV|PATH)$/.test(name),
+    ),
+  );
+  try {
+    const { stdout, stderr } = await promisify(execFile)(command, args, { cwd, env: { ...env, REDIS_URL: redis.url } });
+    return { stdout, stderr };
+  } catch (error) {
+    throw new Error(`${error.message}\n${error.stdout}`);
+  }
+}
+
+/** A project outside the checkout, with headgate installed from `source`. */
+async function projectWith(source) {
+  const project = mkdtempSync(join(scratch, 'project-'));
+  cpSync(join(ROOT, 'test/package/consumer'), project, { recursive: true });
+  writeFileSync(join(project, 'package.json'), '{ "private": true }');
+  const { packages } = JSON.parse(readFileSync(join(ROOT, 'package-lock.json'), 'utf8'));
+  const others = ['ioredis', '@types/node'].map((name) => `${name}@${packages[`node_modules/${name}`].version}`);
+  await run(project, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', source, ...others);
+  return project;
+}
+
+/** A repository of the checkout as it is now, uncommitted changes included and ignored files left out. */
+async function gitUrl() {
+  const repository = join(scratch, 'headgate.git');
+  await run(scratch, 'git', 'init', '--quiet', '--bare', repository);
+  const settings = ['user.name=test', 'user.email=test@localhost', 'commit.gpgsign=false'].flatMap((one) => [
+    '-c',
+    one,
+  ]);
+  const git = (...args) => run(ROOT, 'git', `--git-dir=${repository}`, `--work-tree=${ROOT}`, ...settings, ...args);
+  await git('add', '.');
+  await git('commit', '--quiet', '--message', 'Snapshot');
+  return `git+${pathToFileURL(repository)}`;
+}
+
+beforeAll(async () => {
+  redis = await startRedis();
+  await run(ROOT, 'npm', 'pack', '--pack-destination', scratch);
+  tarball = join(
+    scratch,
+    readdirSync(scratch).find((file) => file.endsWith('.tgz')),
+  );
+});
+
+afterAll(async () => {
+  await redis?.stop();
+  rmSync(scratch, { recursive: true, force: true });
+});
+
+describe('the packed file', () => {
+  let project;
+  beforeAll(async () => {
+    project = await projectWith(tarball);
+  }, INSTALL_TIMEOUT_MS);
+
+  test('holds the build, the licence and the README, and nothing else', () => {
+    const installed = join(project, 'node_modules/headgate');
+    expect(readdirSync(installed).sort()).toEqual(['LICENSE', 'README.md', 'dist', 'package.json']);
+    expect(readdirSync(join(installed, 'dist')).filter((file) => !/\.(c?js|d\.c?ts)$/.test(file))).toEqual([]);
+  });
+
+  test('passes publint', async () => {
+    expect((await run(scratch, tool('publint'), 'run', tarball, '--strict', '--level', 'warning')).stdout).toContain(
+      'All good',
+    );
+  });
+
+  test('passes arethetypeswrong', async () => {
+    expect((await run(scratch, tool('attw'), tarball, '--no-definitely-typed')).stdout).toContain('No problems found');
+  });
+
+  test('gives import and require one copy, which runs on each store and prints no warning', async () => {
+    expect(await run(project, process.execPath, 'main.mjs')).toEqual({ stdout: 'one copy\n', stderr: '' });
+  });
+
+  test('works with its ES module and CommonJS builds mixed', async () => {
+    const output = await run(project, process.execPath, '--no-experimental-require-module', 'main.mjs');
+    expect(output).toEqual({ stdout: 'two copies\n', stderr: '' });
+  });
+
+  test("runs under Jest's CommonJS loader", async () => {
+    const jest = join(ROOT, 'test/runtimes/engines/node_modules/.bin/jest');
+    const { stdout } = await run(project, jest, '--json', '--runInBand', '--no-watchman', '--cacheDirectory', scratch);
+    expect(JSON.parse(stdout)).toMatchObject({ numPassedTests: 2, success: true });
+  });
+
+  test.each([
+    ['nodenext', ['types.mts', 'types.cts'], ['--module', 'nodenext']],
+    ['bundler', ['types.ts'], ['--module', 'preserve']],
+    ['node10', ['types.ts'], ['--module', 'commonjs', '--moduleResolution', 'node10', '--ignoreDeprecations', '6.0']],
+  ])('has types that compile with no peer installed, and catch misspellings, under %s', async (_name, files, flags) => {
+    for (const file of files) copyFileSync(join(ROOT, 'test/package/consumer/types.ts'), join(project, file));
+    const strict = ['--strict', '--noEmit', '--target', 'es2022', '--lib', 'es2022', '--types', 'node'];
+    expect((await run(project, tool('tsc'), ...strict, ...flags, ...files)).stdout).toBe('');
+  });
+});
+
+test('a git URL builds on install, and runs on each store', { timeout: INSTALL_TIMEOUT_MS }, async () => {
+  const project = await projectWith(await gitUrl());
+  expect(await run(project, process.execPath, 'main.mjs')).toEqual({ stdout: 'one copy\n', stderr: '' });
+});
