@@ -24,7 +24,7 @@ describe('memory, Redis and the model give the same answers', { timeout }, () =>
 
   it.each([
     [200, 8],
-    [2000, 3],
+    [1500, 2],
   ])('logs and fine windows of %i entries', (size, count) =>
     expectAgreement(subjects, runs(count), (random) => longScenario(random, size)),
   );

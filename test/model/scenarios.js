@@ -133,7 +133,8 @@ export async function mixedScenario(random, { turnCount = 50, backMs = 0, hasSha
     const page = () => (random.chance(0.5) ? { max: random.int(1, 4), offset: random.int(0, 3) } : {});
     const more = {
       block: () => [random.chance(0.1) ? Infinity : random.magnitude(20_000)],
-      setLimits: () => [someLimits(), random.chance(0.5) ? { ttl: random.magnitude(100_000) } : {}],
+      // A jump back to before a ttl's end finds the limits or not, as clean-up has or has not run.
+      setLimits: () => [someLimits(), random.chance(0.5) && backMs <= 2000 ? { ttl: random.magnitude(100_000) } : {}],
       history: () => [{ ...choiceOfLimits(), ...page() }],
     };
     return { method, limiter, args: [key, ...(more[method]?.() ?? [])] };

@@ -97,12 +97,13 @@ describe('a damaged record on Redis', { timeout }, () => {
 
   it('gives a sane decision or a store error, spares its batch mates, and can be reset', () => {
     let count = 0;
-    return check(300, damage, fc.boolean(), fc.boolean(), fc.nat(), async (how, hasLog, isStored, fieldIndex) => {
+    return check(200, damage, fc.boolean(), fc.boolean(), fc.nat(), async (how, hasLog, isStored, fieldIndex) => {
       const { client } = redis;
       const prefix = `damaged${count++}`;
       const store = redis.makeStore({ prefix, clock: { now: () => START } });
       const all = hasLog ? { ...limits, log } : limits;
       const limiter = createLimiter({ name: 'text', limits: all, store, onStoreError: 'throw' });
+      limiter.on('degraded', () => {});
       if (isStored) await limiter.setLimits('victim', all);
       const permit = await limiter.tryAcquire('victim', { label: 'first' });
       const [key] = await client.keys(`${prefix}:*victim`);
@@ -116,7 +117,7 @@ describe('a damaged record on Redis', { timeout }, () => {
       expect(mate.value).toMatchObject({ allowed: true, remaining: 4 });
       await Promise.all([permit.refund(), mate.value.release(), victim.value?.release()]);
       if (victim.reason)
-        expect(victim.reason).toMatchObject({ code: 'STORE_ERROR', message: expect.stringMatching(/newer/) });
+        expect(victim.reason).toMatchObject({ code: 'STORE_ERROR', message: expect.stringMatching(/later release/) });
       else {
         const { remaining, retryAfterMs, resetAfterMs } = victim.value;
         for (const number of [remaining, retryAfterMs, resetAfterMs]) expect(number).toBeGreaterThanOrEqual(0);

@@ -78,7 +78,7 @@ class SmoothBucket extends Draining {
   }
 
   partsAt(limit, time) {
-    return max(0n, this.parts - BigInt(limit.refill ?? limit.limit) * (time - this.since));
+    return max(0n, this.parts - max(1n, BigInt(limit.refill ?? limit.limit)) * (time - this.since));
   }
 
   left(limit, time) {

@@ -47,6 +47,16 @@ export function timeTests({ makeStore, setup, timeline }) {
       ],
     ));
 
+  it("judges the ttl of stored limits by the caller's clock alone", async () => {
+    const { limiter, at } = await setup({ limits: '1/s' });
+    at(10_000);
+    await limiter.setLimits('k', '9/s', { ttl: 500 });
+    at(11_000);
+    expect((await limiter.tryConsume('k')).limit).toBe(1);
+    at(10_100);
+    expect((await limiter.peek('k')).limit).toBe(9);
+  });
+
   it('keeps what a block had left when the clock steps back', async () => {
     const { limiter, at } = await setup({ limits: '1/s' });
     at(DAY);
