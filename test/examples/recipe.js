@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { manualClock, memoryStore } from 'headgate';
 import { redisStore } from 'headgate/redis';
 import Redis from 'ioredis';
@@ -11,13 +10,7 @@ import { startRedis } from '../support/redis-server.js';
 export function onEachStore(defineTests) {
   const withClock = (makeStore) => () => {
     const clock = manualClock(Date.UTC(2030, 0));
-    const store = makeStore(clock);
-    onTestFinished(async () => {
-      // Lets the sockets that have just closed release their permits.
-      await nextTurn();
-      await store.close();
-    });
-    return { clock, store };
+    return { clock, store: makeStore(clock) };
   };
 
   describe('in memory', () => defineTests(withClock((clock) => memoryStore({ clock }))));

@@ -1,8 +1,10 @@
 import { on, once } from 'node:events';
+import { addressKey, concurrency, createLimiter } from 'headgate';
 import { expect, onTestFinished, test } from 'vitest';
 import { WebSocket } from 'ws';
 import { createEchoServer } from '../../examples/websocket/app.js';
 import { startServer } from '../../scripts/start-server.js';
+import { until } from '../support/until.js';
 import { inTurn, onEachStore, serve, times } from './recipe.js';
 
 const refusal = (retryAfterMs) => JSON.stringify({ error: 'too_many_messages', retryAfterMs });
@@ -24,6 +26,10 @@ async function connect(url) {
 onEachStore((freshStore) => {
   async function start() {
     const { store, clock } = freshStore();
+    const places = createLimiter({ name: 'ws-connections', limits: concurrency({ limit: 3 }), store });
+    onTestFinished(() =>
+      until('every place is free', async () => (await places.peek(addressKey('127.0.0.1'))).remaining === 3),
+    );
     return { clock, url: `ws://${await serve(createEchoServer(store))}` };
   }
 
