@@ -1,0 +1,55 @@
+import { measureFleet } from './fleet.js';
+import { start } from './processes.js';
+import { count, percent, table } from './tables.js';
+
+const measure = async (settings) => (await start('scale-worker.js', settings)).message;
+
+export async function sizesTable() {
+  const counts = [1e4, 1e5, 1e6];
+  const rows = [];
+  for (const [label, library, variant] of [
+    ['headgate, fixed window (target: 120)', 'headgate', 'fixedWindow'],
+    ['headgate, sliding window', 'headgate', 'slidingWindow'],
+    ['headgate, token bucket', 'headgate', 'tokenBucket'],
+    ['headgate, GCRA', 'headgate', 'gcra'],
+    ['headgate, sliding log', 'headgate', 'slidingLog'],
+    ['express-rate-limit', 'express-rate-limit'],
+    ['rate-limiter-flexible', 'rate-limiter-flexible'],
+  ]) {
+    const row = [label];
+    for (const keys of counts) row.push(count(await measure({ measure: 'size', library, variant, count: keys })));
+    rows.push(row);
+  }
+  return table(['Bytes per key', ...counts.map((keys) => `${count(keys)} keys`)], rows);
+}
+
+export async function freeingTable() {
+  const { longestStallMs, freedShare } = await measure({ measure: 'freeing', count: 1e6 });
+  return table(
+    ['Expired keys', 'Memory freed', 'Longest stall of the event loop (target: 10 ms)'],
+    [['1,000,000', percent(freedShare), `${longestStallMs.toFixed(1)} ms`]],
+  );
+}
+
+export async function waitersTable() {
+  const rows = [];
+  for (const waiters of [1e4, 1e5]) {
+    const { usEach, bytesEach } = await measure({ measure: 'waiters', count: waiters });
+    rows.push([count(waiters), `${usEach.toFixed(1)} µs`, count(bytesEach)]);
+  }
+  return table(['Waiters', 'Time for each, queued and served', 'Bytes for each'], rows);
+}
+
+export async function fleetTable() {
+  return table(
+    ['', '429s', 'Allowance used', "Least process's share", 'Script calls per job', 'Redis commands per job'],
+    (await measureFleet()).map((row) => [
+      row.library,
+      row.refused,
+      percent(row.allowanceUsed),
+      percent(row.leastShare),
+      row.scriptCallsPerJob.toFixed(2),
+      row.commandsPerJob.toFixed(1),
+    ]),
+  );
+}

@@ -1,0 +1,45 @@
+export const count = (value) => Math.round(value).toLocaleString('en-US');
+export const percent = (share) => `${(share * 100).toFixed(1)}%`;
+
+const rounded = (value) => Number(value.toPrecision(3));
+const time = (ms) =>
+  ms < 0.001 ? `${rounded(ms * 1e6)} ns` : ms < 1 ? `${rounded(ms * 1000)} µs` : `${rounded(ms)} ms`;
+
+export function table(header, rows) {
+  const rule = header.map((_, index) => (index === 0 ? '---' : '---:'));
+  return [header, rule, ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
+}
+
+/** Adds to each row its speed and its Redis CPU as ratios to the fastest peer's. */
+export function withRatios(rows) {
+  const [best] = rows.filter(({ isPeer }) => isPeer).sort((a, b) => b.perSecond - a.perSecond);
+  return rows.map((row) =>
+    best ? { ...row, ratio: row.perSecond / best.perSecond, cpuRatio: row.cpuUs / best.cpuUs } : row,
+  );
+}
+
+function targetOf({ target, ratio, cpuTarget, cpuRatio }) {
+  if (target === undefined) return undefined;
+  const speed = `${target}: ${ratio >= target ? 'met' : '**missed**'}`;
+  if (cpuTarget === undefined) return speed;
+  return `${speed}; CPU ${cpuRatio.toFixed(2)} against ${cpuTarget}: ${cpuRatio <= cpuTarget ? 'met' : '**missed**'}`;
+}
+
+const COLUMNS = {
+  '': (row) => row.label,
+  'A second': (row) => `${count(rounded(row.perSecond))} ±${Math.round(row.spread * 100)}%`,
+  Ratio: (row) => row.ratio?.toFixed(2),
+  p50: (row) => time(row.p50Ms),
+  p99: (row) => time(row.p99Ms),
+  'Redis CPU': (row) => row.cpuUs && `${row.cpuUs.toFixed(2)} µs`,
+  'Bytes per key': (row) => row.bytesPerKey && count(row.bytesPerKey),
+  Target: targetOf,
+};
+
+export function speedTable(rows) {
+  const columns = Object.entries(COLUMNS).filter(([, cellOf]) => rows.some((row) => cellOf(row) !== undefined));
+  return table(
+    columns.map(([title]) => title),
+    rows.map((row) => columns.map(([, cellOf]) => cellOf(row) ?? '')),
+  );
+}
