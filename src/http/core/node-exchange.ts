@@ -25,15 +25,18 @@ export function admit<Args extends unknown[]>(
   if (permit.allowed && gate.needsEnding(permit)) {
     whenEnded(request.socket, response, (status) => gate.finish(permit, status, args));
   }
-  // A timeout may have answered while the decision was pending.
-  if (response.headersSent) return permit;
-  if (report !== undefined) {
-    const reports = reportsOf(response);
-    addReport(reports, report);
-    writeReports(response, reports);
+  try {
+    if (report !== undefined) {
+      const reports = reportsOf(response);
+      addReport(reports, report);
+      writeReports(response, reports);
+    }
+    const seconds = retryAfter(permit);
+    if (seconds !== undefined) response.setHeader('Retry-After', seconds);
+  } catch (error) {
+    // A timeout may have answered while the decision was pending. Asking first would slow every Express request.
+    if (!response.headersSent) throw error;
   }
-  const seconds = retryAfter(permit);
-  if (seconds !== undefined) response.setHeader('Retry-After', seconds);
   return permit;
 }
 

@@ -26,8 +26,9 @@ type Holder = { [REPORTS]?: Report[] | undefined };
 
 /** The reports of all the middlewares that a request has met, kept on an object that lives as long as it does. */
 export function reportsOf(holder: object): Report[] {
-  (holder as Holder)[REPORTS] ??= [];
-  return (holder as Holder)[REPORTS] as Report[];
+  const reports = (holder as Holder)[REPORTS] ?? [];
+  if (reports.length === 0) (holder as Holder)[REPORTS] = reports;
+  return reports;
 }
 
 export function forgetReports(holder: object): void {

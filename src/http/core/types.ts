@@ -10,6 +10,9 @@ export type PerRequest<Args extends unknown[], T> = T | ((...args: Args) => Awai
 
 export type Tiers = Record<string, Limits>;
 
+// biome-ignore lint/suspicious/noExplicitAny: `string` would refuse a limiter with tiers from the other build's types.
+type AnyLimiter = Limiter<any, any>;
+
 export type HeaderStyle = 'draft-6' | 'draft-7' | 'draft-8' | 'legacy';
 
 /** Whose request it is, what it costs, and the limits: a `limiter`, or `createLimiter`'s own options. */
@@ -20,7 +23,7 @@ export interface RuleOptions<
   L extends Limits = Limits,
   T extends Tiers = Tiers,
 > extends Omit<LimiterOptions<L, T>, 'limits'> {
-  limiter?: Limiter<Tier, Name> | undefined;
+  limiter?: Limiter<Tier, Name> | (string extends Tier ? AnyLimiter : never) | undefined;
   /** Left out, or returning `undefined`, `null` or `''`: the client's address. */
   key?: ((...args: Args) => Awaitable<Key | null | undefined>) | undefined;
   cost?: PerRequest<Args, NoInfer<Cost<Name | LimitNames<L | T[keyof T]>>>>;
@@ -48,7 +51,7 @@ export interface SharedOptions<Args extends unknown[], Refusal = unknown> {
 
 /** One of `rules`. `Source` is inferred from its `limiter` or its `tiers`. */
 interface ListedRule<Args extends unknown[], Source> extends Omit<RuleOptions<Args>, 'limiter' | 'tiers' | 'tier'> {
-  limiter?: (Source & Limiter) | undefined;
+  limiter?: (Source & AnyLimiter) | undefined;
   tiers?: (Source & Tiers) | undefined;
   tier?: PerRequest<Args, NoInfer<TiersOf<Source>>>;
 }

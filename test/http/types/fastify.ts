@@ -5,6 +5,7 @@ import { type RateLimitOptions, rateLimit } from 'headgate/fastify';
 const app = Fastify();
 await app.register(rateLimit);
 await app.register(rateLimit, { limiter: createLimiter({ tiers: { pro: '5/min' } }), tier: 'pro' });
+await app.register(rateLimit, { rules: [{ limiter: createLimiter({ tiers: { pro: '5/min' } }), tier: 'pro' }] });
 await app.register(rateLimit, { limits: '5/min', key: (request) => request.hostname });
 await app.register(rateLimit, { rules: [{ limits: '5/min', key: (request) => request.hostname }] });
 await app.register(rateLimit, { onLimited: (decision, _request, reply) => reply.send(decision.reason) });
