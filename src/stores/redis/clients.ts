@@ -60,9 +60,9 @@ export function connectionTo(client: unknown): Connection {
     isReady,
     run(command, script, keys, args) {
       try {
-        return run(command, script, keys, args).catch(rejectWithoutKeys);
+        return run(command, script, keys, args).catch(rejectFitToLog);
       } catch (error) {
-        return Promise.reject(error).catch(rejectWithoutKeys);
+        return Promise.reject(error).catch(rejectFitToLog);
       }
     },
   };
@@ -147,7 +147,8 @@ function adaptNodeRedis(client: NodeRedis): Connection {
     isReady: () => client.isReady ?? client.isOpen,
     run(command, script, keys, args) {
       const words = toWords(command, script, prefix ? keys.map((key) => prefix + key) : keys, args);
-      if (isCluster) return client.sendCommand(words[3], false, words, NODE_REDIS_OPTIONS);
+      if (isCluster)
+        return client.sendCommand(words[3], false, words, NODE_REDIS_OPTIONS).catch(rejectRedirectAsTryAgain);
       if (isSentinel) return client.sendCommand(false, words, NODE_REDIS_OPTIONS);
       return client.sendCommand(words, NODE_REDIS_OPTIONS);
     },
@@ -158,11 +159,24 @@ function adaptNodeRedis(client: NodeRedis): Connection {
 const GLIDE_OPTIONS = { decoder: 1 };
 
 function adaptGlide(client: Glide): Connection {
+  const isCluster = has(client, 'invokeScriptWithRoute');
   return {
-    isCluster: has(client, 'invokeScriptWithRoute'),
+    isCluster,
     isReady: () => true,
-    run: (command, script, keys, args) => client.customCommand(toWords(command, script, keys, args), GLIDE_OPTIONS),
+    run(command, script, keys, args) {
+      const reply = client.customCommand(toWords(command, script, keys, args), GLIDE_OPTIONS);
+      return isCluster ? reply.catch(rejectRedirectAsTryAgain) : reply;
+    },
   };
+}
+
+/**
+ * Glide and node-redis 4 send ASKING apart from its command, so in a migration concurrent commands use up each other's
+ * and run out of redirections. Such a command has not run, since these clients never send one twice.
+ */
+function rejectRedirectAsTryAgain(error: unknown): never {
+  const message = messageOf(error);
+  throw /^(ASK|MOVED) \d|\b(Ask|Moved): \d/.test(message) ? new Error(`TRYAGAIN after ${message}`) : error;
 }
 
 function adaptUpstash(client: Upstash): Connection {
@@ -195,10 +209,14 @@ function checkKeyPrefix(keyPrefix: unknown): string {
 }
 
 /** Errors get logged, and some quote their command: ioredis in a property, Upstash and ACL errors in the message. */
-function rejectWithoutKeys(error: unknown): never {
+function rejectFitToLog(error: unknown): never {
   if (typeof error === 'object' && error !== null) Reflect.deleteProperty(error, 'command');
   const message = messageOf(error);
-  const safe = message.replace(/, command was: .*/s, '').replace(/access the '.*' key/s, 'access a key');
+  const safe = message
+    .replace(/, command was: .*/s, '')
+    .replace(/access the '.*' key/s, 'access a key')
+    // What Redis says in place of NOAUTH to a command as long as the script.
+    .replace(/^.*unauthenticated (multi)?bulk length.*/s, 'NOAUTH Authentication required');
   throw safe === message ? error : new Error(safe);
 }
 

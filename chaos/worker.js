@@ -1,0 +1,33 @@
+// One process of the fleet: calls at a steady pace, whatever Redis does, and reports every call at the end.
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { clientNamed } from '../test/support/clients.js';
+import { KEYS, limiterOn, WORKER_CLIENTS } from './setup.js';
+
+const CALLS_PER_TICK = 10;
+const TICK_MS = 10;
+
+const worker = Number(process.argv[2]);
+const { client } = await clientNamed(WORKER_CLIENTS[worker]).connect(JSON.parse(process.argv[3]));
+const limiter = limiterOn(client);
+limiter.on('degraded', () => {});
+process.on('disconnect', () => process.exit());
+
+const calls = [];
+function call() {
+  const record = { id: `w${worker}.${calls.length}`, worker, key: KEYS[calls.length % KEYS.length], at: Date.now() };
+  calls.push(record);
+  limiter.tryConsume(record.key, { label: record.id }).then(({ allowed, degraded }) => {
+    Object.assign(record, { allowed, degraded, tookMs: Date.now() - record.at });
+  });
+}
+
+process.send('ready');
+await once(process, 'message');
+const load = setInterval(() => {
+  for (let count = 0; count < CALLS_PER_TICK; count++) call();
+}, TICK_MS);
+await once(process, 'message');
+clearInterval(load);
+await sleep(1000);
+process.send(calls);

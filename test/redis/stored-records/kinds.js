@@ -1,0 +1,114 @@
+// Every kind of stored record: how it is written at START, and what must be read from it 20 s later.
+import {
+  addressKey,
+  concurrency,
+  createLimiter,
+  fixedWindow,
+  gcra,
+  manualClock,
+  slidingLog,
+  slidingWindow,
+  tokenBucket,
+} from 'headgate';
+import { redisStore } from 'headgate/redis';
+
+export const START = 1_799_020_800_000;
+
+const per = '1m';
+const usage = (used, resetAfterMs) => ({ used, resetAfterMs });
+
+/** Charges 3 at 5 s and 4 at 10 s. */
+async function chargeTwice(limiter, key, clock) {
+  clock.advance('5s');
+  await limiter.tryConsume(key, { cost: 3, label: 'first é' });
+  clock.advance('5s');
+  await limiter.tryConsume(key, { cost: 4 });
+}
+
+const window = fixedWindow({ limit: 10, per });
+const plainly = { limits: window, peek: { limits: [usage(7, 40_000)] } };
+
+export const KINDS = {
+  'fixed window': plainly,
+  'first-call window': {
+    limits: fixedWindow({ limit: 10, per, align: 'first-call' }),
+    peek: { limits: [usage(7, 45_000)] },
+  },
+  'sliding window': { limits: slidingWindow({ limit: 10, per }), peek: { limits: [usage(7, 50_000)] } },
+  'fine sliding window': {
+    limits: slidingWindow({ limit: 100_000, per, precision: 1 }),
+    // Enough slices to move some out of the head.
+    async write(limiter, key, clock) {
+      for (let slice = 0; slice < 70; slice++) {
+        clock.advance(100);
+        await limiter.tryConsume(key);
+      }
+    },
+    peek: { limits: [usage(70, 47_000)] },
+  },
+  'sliding log': {
+    limits: slidingLog({ limit: 10, per }),
+    peek: { limits: [usage(7, 50_000)] },
+    history: [
+      { at: START + 10_000, cost: 4 },
+      { at: START + 5000, cost: 3, label: 'first é' },
+    ],
+  },
+  'token bucket': { limits: tokenBucket({ capacity: 10, refill: 4, per }), peek: { limits: [usage(6, 90_000)] } },
+  'stepped bucket': {
+    limits: tokenBucket({ capacity: 10, refill: 4, per, stepped: true }),
+    peek: { limits: [usage(7, 100_000)] },
+  },
+  gcra: { limits: gcra({ limit: 8, per }), peek: { limits: [usage(5, 37_500)] } },
+  concurrency: {
+    limits: concurrency({ limit: 3, lease: '1h' }),
+    write: (limiter, key) => limiter.tryAcquire(key),
+    peek: { limits: [usage(1, 3_580_000)] },
+  },
+  'several limits': {
+    limits: { window, sliding: '20/hour', log: slidingLog({ limit: 10, per: '12s' }) },
+    peek: { limits: [usage(7, 40_000), usage(7, 3_590_000), usage(4, 2000)] },
+  },
+  debt: {
+    limits: window,
+    write: async (limiter, key) => (await limiter.tryAcquire(key)).settle(25),
+    peek: { reason: 'limited', retryAfterMs: 100_000 },
+  },
+  block: {
+    limits: window,
+    write: (limiter, key) => limiter.block(key, '1m'),
+    peek: { reason: 'blocked', retryAfterMs: 40_000 },
+  },
+  'endless block': {
+    limits: window,
+    write: (limiter, key) => limiter.block(key, Number.POSITIVE_INFINITY),
+    peek: { reason: 'blocked', retryAfterMs: Number.POSITIVE_INFINITY },
+  },
+  blockFor: {
+    limits: fixedWindow({ limit: 5, per }),
+    blockFor: '5m',
+    peek: { reason: 'blocked', retryAfterMs: 290_000 },
+  },
+  'stored limits': {
+    limits: '1/s',
+    async write(limiter, key, clock) {
+      await limiter.setLimits(key, { own: window }, { ttl: '1h' });
+      await chargeTwice(limiter, key, clock);
+    },
+    peek: { limit: 10, limits: [{ name: 'own', ...usage(7, 40_000) }] },
+    storedLimits: { own: { algorithm: 'fixedWindow', limit: 10, per: 60_000 } },
+  },
+  'odd key': { ...plainly, key: 'a:{b}%é\ud800' },
+  'long key': { ...plainly, key: 'k'.repeat(1000) },
+  'compound key': { ...plainly, key: ['a@example.com', 42, addressKey('2001:db8::1')] },
+  'secret key': { ...plainly, keySecret: 'the secret of the fixture' },
+};
+
+/** The limiter and key of a kind, on a clock that stands at START. */
+export function setUpKind(client, name, storeOptions) {
+  const { limits, blockFor, keySecret, key = 'user', write = chargeTwice } = KINDS[name];
+  const clock = manualClock(START);
+  const store = redisStore({ client, clock, keySecret, timeout: '30s', ...storeOptions });
+  const limiter = createLimiter({ name, limits, blockFor, store, onStoreError: 'throw' });
+  return { limiter, key, clock, write: () => write(limiter, key, clock) };
+}

@@ -1,0 +1,4 @@
+import { startCluster } from '../support/redis-server.js';
+import { suiteOnClients } from './suite-on-clients.js';
+
+suiteOnClients('cluster', startCluster);
