@@ -8,8 +8,8 @@ export const settings = JSON.parse(process.argv[2]);
 /** Sends jobs through `send`, as fast as it allows, until the parent ends this process or goes away. */
 export async function workForEver(send) {
   process.once('disconnect', () => process.exit());
-  // A first request loads the HTTP client and connects. That delay is jitter too, so it is spent here.
-  await fetch(`${settings.upstreamUrl}/health`);
+  // First requests load the HTTP client and connect. That delay is jitter too, so it is spent here.
+  await Promise.all(Array.from({ length: JOBS_AT_ONCE }, () => fetch(`${settings.upstreamUrl}/health`)));
   process.send('ready');
   await once(process, 'message');
 

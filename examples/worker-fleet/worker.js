@@ -11,8 +11,12 @@ await client.ping();
 
 const limiter = createLimiter({
   name: 'upstream',
-  // We count a request when it leaves and the API when it arrives, so our period is longer by what that delay may vary.
-  limits: slidingLog({ limit, per: perMs + jitterMs }),
+  limits: {
+    // We count a request when it leaves and the API when it arrives: the period is longer by what that delay may vary.
+    allowance: slidingLog({ limit, per: perMs + jitterMs }),
+    // A whole allowance sent at once makes jitter of its own, so it goes a thirtieth at a time.
+    pace: slidingLog({ limit: Math.ceil(limit / 30), per: Math.ceil(perMs / 32) }),
+  },
   store: redisStore({ client }),
 });
 
