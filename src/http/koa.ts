@@ -35,15 +35,19 @@ export const rateLimit = ((options: RateLimitOptions) => {
   const gate = createGate(options, origin);
   const middleware: Middleware = async (context, next) => {
     const ctx = context as Context;
+    let isServing = false;
     try {
       const admission = await gate.decide([ctx]);
       const permit = admission && admit(gate, admission, [ctx], ctx.req, ctx.res);
       if (permit) ctx.state.rateLimit = permit;
-      if (!permit || permit.allowed) return await next();
+      isServing = !permit || permit.allowed;
+      if (!permit || isServing) return await next();
       ctx.status = refusalStatus(permit);
       if (gate.onLimited) await gate.onLimited(permit, ctx);
       else ctx.body = refusalBody(permit);
     } catch (error) {
+      // What a later middleware throws stays what it was.
+      if (isServing && Object(error) !== error) throw error;
       throw keepHeaders(asFailure(error), ctx);
     }
   };

@@ -102,6 +102,12 @@ test("keeps the headers on Koa's own error responses", async () => {
   });
 });
 
+test('passes on whatever a later Koa middleware throws', async () => {
+  const app = new Koa().use((ctx, next) => next().catch((thrown) => Object.assign(ctx, { body: thrown })));
+  app.use(forKoa.rateLimit({ limits: '5/min' })).use(() => Promise.reject('no error'));
+  expect((await send(await listen(createServer(app.callback())))).body).toBe('no error');
+});
+
 test('limits Express routes one by one', async () => {
   const app = express();
   for (const path of ['/a', '/b']) app.get(path, forExpress.rateLimit({ limits: '1/hour' }), (_req, res) => res.end());
