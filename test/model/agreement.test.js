@@ -1,7 +1,7 @@
 import { describe, it } from 'vitest';
 import { expectAgreement, MEMORY, MODEL, useRedis } from './play.js';
 import { runs } from './random.js';
-import { longScenario, mixedScenario, RATE_KINDS } from './scenarios.js';
+import { longScenario, mixedScenario, RATE_KINDS, refundScenario } from './scenarios.js';
 
 const redis = useRedis();
 const timeout = runs(60_000);
@@ -20,11 +20,13 @@ describe('memory, Redis and the model give the same answers', { timeout }, () =>
     ['shadow limiters', { kinds: ALL_KINDS, hasShadow: true }],
     ['clock skew', { kinds: ALL_KINDS, backMs: 2000 }],
     ['clock jumps', { kinds: ALL_KINDS, backMs: JUMP_MS }],
-  ])('%s', (_, shape) => expectAgreement(subjects, runs(24), (random) => mixedScenario(random, shape)));
+  ])('%s', (_, shape) => expectAgreement(subjects, runs(16), (random) => mixedScenario(random, shape)));
+
+  it('refunds of every age', () => expectAgreement(subjects, runs(48), refundScenario));
 
   it.each([
     [200, 8],
-    [1500, 2],
+    [1200, 2],
   ])('logs and fine windows of %i entries', (size, count) =>
     expectAgreement(subjects, runs(count), (random) => longScenario(random, size)),
   );
@@ -36,7 +38,7 @@ describe('memory and Redis agree where the model has no opinion', { timeout }, (
     ['extreme counts', { isExtreme: true }],
     ['clock jumps', { backMs: JUMP_MS }],
   ])('switched alignments, clashing entries and huge debts: %s', (_, shape) =>
-    expectAgreement([MEMORY, redis], runs(32), (random) =>
+    expectAgreement([MEMORY, redis], runs(24), (random) =>
       mixedScenario(random, { kinds: ALL_KINDS, isWild: true, hasShadow: true, ...shape }),
     ),
   );

@@ -232,3 +232,21 @@ export function longScenario(random, size) {
   }
   return { limiters: [{ name: 'long', limits }], turns };
 }
+
+/** Keeps one small limit in use without a break, and gives back permits of every age: live, spent and long gone. */
+export function refundScenario(random) {
+  const per = 1000;
+  const limit = { ...familyOf(random, { kinds: [...RATE_KINDS, ...Array(6).fill('slidingWindow')] })(), per };
+  if (limit.algorithm === 'slidingWindow') limit.precision = random.pick([1, 30, 300, 700, 1000]);
+  const longestStepMs = random.pick([100, 400, 900]);
+  const turns = [];
+  for (let id = 0, at = START; id < 60; id++, at += random.int(0, longestStepMs)) {
+    turns.push({ at, calls: [{ method: 'tryAcquire', limiter: 0, id, args: ['a', { cost: random.int(1, 2) }] }] });
+    const calls = random.list(0, 2, () => ({
+      permit: id + 1 - random.magnitude(12),
+      ...(random.chance(0.6) ? { method: 'refund' } : { method: 'settle', args: [random.int(0, 3)] }),
+    }));
+    if (random.chance(0.5)) turns.push({ at, calls: [...calls, { method: 'peek', limiter: 0, args: ['a'] }] });
+  }
+  return { limiters: [{ name: 'refunds', limits: { x: limit } }], turns };
+}

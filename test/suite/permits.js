@@ -115,6 +115,35 @@ export function permitTests({ setup }) {
     expect(await used()).toEqual([1]);
   });
 
+  it.each([
+    ['window', slidingWindow({ limit: 2, per: '1s', precision: 30 })],
+    ['log', slidingLog({ limit: 2, per: '1s' })],
+  ])('refunds nothing for a slice that has left, once only the newest slice remains: %s', async (_, limits) => {
+    const { limiter, at, used } = await setup({ limits });
+    const permits = [];
+    for (const ms of [0, 833, 1000]) {
+      at(ms);
+      permits.push(await limiter.tryAcquire('k'));
+    }
+    await permits[2].refund();
+    await permits[0].refund();
+    expect(await used()).toEqual([1]);
+    await permits[1].refund();
+    expect(await used()).toEqual([0]);
+  });
+
+  it('refunds to the newest slice after all older ones have left', async () => {
+    const { limiter, at, used } = await setup({ limits: slidingWindow({ limit: 9, per: '1s', precision: 500 }) });
+    at(100);
+    await limiter.tryConsume('k');
+    at(1000);
+    const permit = await limiter.tryAcquire('k', { cost: 2 });
+    at(1100);
+    await limiter.tryConsume('k', { cost: 4 });
+    await permit.refund();
+    expect(await used()).toEqual([4]);
+  });
+
   it('starts a first-call window afresh once all is refunded', async () => {
     const { limiter, at } = await setup({ limits: fixedWindow({ limit: 5, per: '1s', align: 'first-call' }) });
     await (await limiter.tryAcquire('k')).refund();
