@@ -6,9 +6,17 @@ const luaFolder = new URL('../src/stores/redis/lua/', import.meta.url);
 const target = new URL('../src/stores/redis/script.generated.ts', import.meta.url);
 
 // Files are numbered, because a Lua local is visible only below its definition.
-const lines = readdirSync(luaFolder)
-  .sort()
-  .flatMap((file) => readFileSync(new URL(file, luaFolder), 'utf8').split('\n'))
+function linesIn(folder) {
+  return readdirSync(folder)
+    .sort()
+    .flatMap((name) =>
+      name.endsWith('.lua')
+        ? readFileSync(new URL(name, folder), 'utf8').split('\n')
+        : ['local function makeGeneral()', ...linesIn(new URL(`${name}/`, folder)), 'end'],
+    );
+}
+
+const lines = linesIn(luaFolder)
   .map((line) => line.trim())
   .filter((line) => line !== '' && !line.startsWith('--'));
 

@@ -1,4 +1,4 @@
-// Mirrored in lua/60-concurrency.lua.
+// Mirrored in lua/30-general/40-concurrency.lua.
 import { EMPTY_AT, emptySlot, type Gauge, type List, Meter, type Slots, UNKNOWN_WAIT_MS, USED } from './meter.ts';
 
 /** Who holds the places, in the order in which their leases lapse. */

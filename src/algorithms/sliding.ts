@@ -1,4 +1,4 @@
-// Mirrored in lua/50-sliding.lua.
+// Mirrored in lua/30-general/30-sliding.lua.
 import { AT, EMPTY_AT, EXTRA, emptySlot, type Gauge, Meter, RUN, type Slots, USED } from './meter.ts';
 import { Series } from './series.ts';
 

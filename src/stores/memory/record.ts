@@ -1,4 +1,4 @@
-// The rules of a decision, on one record. Mirrored in lua/70-decide.lua and lua/80-commands.lua.
+// The rules of a decision, on one record. Mirrored in lua/30-general/70-decide.lua and 80-commands.lua.
 import type { Concurrency } from '../../algorithms/concurrency.ts';
 import { EMPTY_AT, emptySlot, Gauge, MAX_USED } from '../../algorithms/meter.ts';
 import {

@@ -1,7 +1,7 @@
 import type { Plan } from '../../algorithms/plan.ts';
 import { HeadgateError } from '../../errors.ts';
 import { type Call, CONSUME } from '../backend.ts';
-import { Code, callOnWire, isSameCall, NEWER_FORMAT, planOnWire, Reader } from './wire.ts';
+import { Code, callOnWire, fitsInPlace, isSameCall, NEWER_FORMAT, planOnWire, Reader } from './wire.ts';
 
 /** Small enough that Redis, which runs one script at a time, is never held for long. */
 const MAX_OPERATIONS = 48;
@@ -53,6 +53,8 @@ export class Batch {
   private readonly keyIndexes = new Map<string, number>();
   /** By key index, the group that a like call may join. */
   private readonly lastGroups: (Operation[] | undefined)[] = [undefined, undefined];
+  /** The indexes of the keys that more than one group touches. */
+  private readonly sharedKeys = new Set<number>();
   private readonly plans: Plan[] = [];
   private readonly callTexts: string[] = [];
   private lastCall: Call | undefined;
@@ -67,6 +69,7 @@ export class Batch {
 
   add(operation: Operation): void {
     const { call, command } = operation;
+    const knownKeyCount = this.keys.length;
     const keyIndex = this.keyIndex(operation.key);
     const last = this.lastGroups[keyIndex];
     this.callCount++;
@@ -74,11 +77,16 @@ export class Batch {
       last.push(operation);
       return;
     }
+    if (this.keys.length === knownKeyCount) this.sharedKeys.add(keyIndex);
     const group = [operation];
     this.groups.push(group);
     this.groupKeyIndexes.push(keyIndex);
     this.lastGroups[keyIndex] = call && canMerge(call) ? group : undefined;
-    if (command?.otherKeys) for (const key of command.otherKeys) this.lastGroups[this.keyIndex(key)] = undefined;
+    if (command?.otherKeys === undefined) return;
+    for (const otherIndex of command.otherKeys.map((key) => this.keyIndex(key))) {
+      this.lastGroups[otherIndex] = undefined;
+      this.sharedKeys.add(otherIndex);
+    }
   }
 
   keyIndex(key: string): number {
@@ -122,10 +130,11 @@ export class Batch {
         continue;
       }
       const callNumber = this.callNumber(call as Call);
-      if (run?.[2] === keyIndex - 1 && run[3] === callNumber && run[4] === group.length) {
+      const code = fitsInPlace(call as Call) && !this.sharedKeys.has(keyIndex) ? Code.DECIDE_IN_PLACE : Code.DECIDE;
+      if (run?.[0] === code && run[2] === keyIndex - 1 && run[3] === callNumber && run[4] === group.length) {
         run[2] = keyIndex;
       } else {
-        run = [Code.DECIDE, keyIndex, keyIndex, callNumber, group.length];
+        run = [code, keyIndex, keyIndex, callNumber, group.length];
         fields.push(run);
       }
     }

@@ -2,7 +2,7 @@
 import { Gauge, MAX_SPAN_MS } from '../../algorithms/meter.ts';
 import { Plan } from '../../algorithms/plan.ts';
 import { escapeText } from '../../limits/escape.ts';
-import { type Call, chargeTo, HOLD, newOutcome, type Outcome } from '../backend.ts';
+import { type Call, chargeTo, HOLD, newOutcome, type Outcome, PEEK } from '../backend.ts';
 
 export const Code = {
   DECIDE: 1,
@@ -16,6 +16,7 @@ export const Code = {
   SET_LIMITS: 9,
   GET_LIMITS: 10,
   HISTORY: 11,
+  DECIDE_IN_PLACE: 12,
 } as const;
 
 /** The verdict on a record that a later release wrote. */
@@ -76,6 +77,16 @@ export function callOnWire(call: Call, planNumber: number): string {
 }
 
 const isPlain = (call: Call): boolean => call.costs === undefined && call.label === undefined && !call.isPartial;
+
+/** Few enough that the script's checksum is exact in any order of adding. */
+const MAX_IN_PLACE_LIMITS = 6;
+
+/** Whether the script's lean path can take the call. */
+export function fitsInPlace(call: Call): boolean {
+  const { meters, hasConcurrency, longestLog } = call.plan;
+  const hasLeanLimits = meters.length > 0 && meters.length <= MAX_IN_PLACE_LIMITS && !hasConcurrency && !longestLog;
+  return hasLeanLimits && call.mode !== PEEK && call.cost > 0 && isPlain(call);
+}
 
 /** Whether one entry on the wire can stand for both calls. */
 export function isSameCall(a: Call, b: Call): boolean {

@@ -1,6 +1,6 @@
--- The files in this folder are joined in order into one script. The build puts the value of each whole-number constant
--- in place of its name. A function named use...() makes its module only when a batch needs it, since Redis builds every
--- closure anew on every run.
+-- The build joins the files in this folder, in order, into one script. It makes the folder general/ the body of
+-- makeGeneral(), and puts the value of each whole-number constant in place of its name. A function named use...() makes
+-- its module only when a batch needs it, since Redis builds every closure anew on every run.
 
 -- Stand-ins for the infinities, which would spoil a checksum.
 local NEVER = -1125899906842624
@@ -12,9 +12,9 @@ local MAX_SKEW_MS = 2000
 -- A record, unpacked. Its first field holds its size in Redis, and its plan while the script runs.
 local PLAN = 1
 local PREFIX = 2
-local CHECKSUM = 3
-local KEEP_UNTIL = 4
-local BLOCKED_UNTIL = 5
+local KEEP_UNTIL = 3
+local BLOCKED_UNTIL = 4
+local CHECKSUM = 5
 local TIME = 6
 local FIRST_SLOT = 7
 
@@ -24,6 +24,11 @@ local EXTRA = 2
 local RUN = 3
 local EMPTY_AT = 4
 local SLOT_WIDTH = 5
+local SLOT_SIZE = 40
+
+-- A series entry is a time and a cost.
+local ENTRY_SIZE = 16
+local MAX_INLINE_ENTRIES = 64
 
 -- A limit, as wire.ts sends it.
 local MECHANISM = 1
@@ -84,6 +89,7 @@ local OP_UNBLOCK = 8
 local OP_SET_LIMITS = 9
 local OP_GET_LIMITS = 10
 local OP_HISTORY = 11
+local OP_DECIDE_IN_PLACE = 12
 
 -- How a batch names its keys: see courier.ts.
 local DECLARED = 0

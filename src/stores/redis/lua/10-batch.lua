@@ -12,7 +12,9 @@ local records, changed, states = {}, {}, {}
 -- 'hash', or 'other' for a type that is never ours; 'newer' or 'corrupt' once a value has been found to be so.
 local types, faults = {}, {}
 
-local now
+local hasClock = ops[1][1] == OP_CLOCK
+-- By Redis's clock, unless it refuses to tell, and by the one that decides.
+local redisNow, now
 -- The index of the key being worked on, which any error is blamed on.
 local current
 -- An error from Redis itself, which is not a record's fault.
@@ -34,18 +36,11 @@ local function compile(limits)
   }
 end
 
-local function checksumOf(record, lastSlot)
-  local sum = record[KEEP_UNTIL] + record[BLOCKED_UNTIL] + record[TIME]
-  for slot = FIRST_SLOT, lastSlot, SLOT_WIDTH do
-    sum = sum + record[slot] + record[slot + AT] + record[slot + EXTRA] + record[slot + RUN] + record[slot + EMPTY_AT]
-  end
-  return sum
-end
+-- A TTL runs past the usage by an eighth and this much, so that most writes need not renew it.
+local SLACK_MS = 5000
+-- A user's clock may stand still while Redis's runs.
+local SLACK_WITH_CLOCK_MS = 60000
 
-local function blankRecord(plan)
-  local record = { plan, plan.prefix, 0, NEVER, NEVER, NEVER, 0, 0, 0, 0, NEVER }
-  for slot = FIRST_SLOT + SLOT_WIDTH, TIME + SLOT_WIDTH * #plan.limits, SLOT_WIDTH do
-    record[slot], record[slot + AT], record[slot + EXTRA], record[slot + RUN], record[slot + EMPTY_AT] = 0, 0, 0, 0, NEVER
-  end
-  return record
+local function ttlFor(life)
+  return (life > 0 and floor(life * 9 / 8) or 0) + MAX_SKEW_MS + (hasClock and SLACK_WITH_CLOCK_MS or SLACK_MS)
 end

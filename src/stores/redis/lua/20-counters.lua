@@ -25,11 +25,10 @@ local function boundDebt(limit, used, debt)
   return limit[LIMIT] == 0 and 0 or math.max(0, math.min(debt, used - limit[LIMIT]))
 end
 
--- Every read gives a gauge: used, phase, extra and run.
-local function readCounter(record, slot, limit, t)
+-- A slot's numbers in; the gauge at `t` out: used, phase, extra and run.
+local function readCounter(limit, t, used, at, extra, run, emptyAt)
   local mechanism, per = limit[MECHANISM], limit[PER]
-  if record[slot + EMPTY_AT] > t then
-    local used, at, extra, run = record[slot], record[slot + AT], record[slot + EXTRA], record[slot + RUN]
+  if emptyAt > t then
     if mechanism == CONTINUOUS then
       local gained, part = divideProduct(t - at, limit[PACE], extra, per)
       if used > gained then return used - gained, part, 0, run end
@@ -51,22 +50,19 @@ local function readCounter(record, slot, limit, t)
   return 0, mechanism ~= CONTINUOUS and limit[IS_EPOCH_ALIGNED] and t % per or 0, 0, 0
 end
 
--- Every charge takes the gauge, with its run already begun, and returns the phase and the mark. A cost below 0 gives back.
-local function chargeCounter(record, slot, limit, t, used, phase, extra, run, cost)
+-- A gauge whose count has just moved by `change` in; the slot's at, extra and emptyAt out.
+local function saveCounter(limit, t, used, phase, extra, change)
   local mechanism, per = limit[MECHANISM], limit[PER]
   local at, life = t - phase, per - phase
-  used = used + cost
   if mechanism == CONTINUOUS then
     at, extra, life = t, phase, divideProduct(used, per, limit[PACE] - 1 - phase, limit[PACE])
   elseif mechanism == STEPPED then
     life = math.ceil(used / limit[PACE]) * per - phase
   elseif used > limit[LIMIT] then
-    extra = boundDebt(limit, used, extra + cost)
+    extra = boundDebt(limit, used, extra + change)
     if extra > 0 then life = (1 + math.ceil(extra / limit[LIMIT])) * per - phase end
   else
     extra = 0
   end
-  record[slot], record[slot + AT], record[slot + EXTRA], record[slot + RUN] = used, at, extra, run
-  record[slot + EMPTY_AT] = t + (life < MAX_SPAN_MS and life or MAX_SPAN_MS)
-  return phase, 0
+  return at, extra, t + (life < MAX_SPAN_MS and life or MAX_SPAN_MS)
 end

@@ -3,9 +3,9 @@
 local RECEIPT = '\255HR\1'
 local sequence, earliest, deadline, receiptTtl, routing, mustWrite = unpack(batch, 1, 6)
 
-local redisNow = redis.pcall('TIME')
+redisNow = redis.pcall('TIME')
 redisNow = redisNow[1] and redisNow[1] * 1000 + floor(redisNow[2] / 1000)
-if not redisNow and not (ops[1] and ops[1][1] == OP_CLOCK) then return { NO_TIME, 0 } end
+if not redisNow and not hasClock then return { NO_TIME, 0 } end
 
 keys = KEYS
 if routing == ROUTED then
@@ -40,7 +40,7 @@ local function run()
   if routing == SOLO then
     -- With one key to a script, the receipt is a section of the record.
     current = 2
-    receipt = faults[2] ~= 'newer' and select(2, useLayouts().load())['receipt:' .. ARGV[2]]
+    receipt = faults[2] ~= 'newer' and select(2, useGeneral().useLayouts().load())['receipt:' .. ARGV[2]]
     receipt = receipt and string.sub(receipt, 17)
   end
   current = routing == SOLO and 2 or 1
@@ -60,23 +60,27 @@ local function run()
 
   for i = 1, #ops do
     local op = ops[i]
-    if op[1] == OP_DECIDE then
+    if op[1] == OP_DECIDE or op[1] == OP_DECIDE_IN_PLACE then
       -- Fields: the first key, the last key, the call, how many times on each.
-      local call, times = calls[op[4]], op[5]
-      for index = op[2], op[3] do
+      local index, last, call, times = op[2], op[3], calls[op[4]], op[5]
+      local isInPlace = op[1] == OP_DECIDE_IN_PLACE and redisNow and routing ~= SOLO
+      while index <= last do
+        if isInPlace then index = decideInPlace(index, last, call, times) end
+        if index > last then break end
         current = index
         local left = times
-        repeat left = left - decide(call, left, SPEND) until left == 0
+        repeat left = left - useGeneral().decide(call, left, SPEND) until left == 0
+        index = index + 1
       end
     elseif op[1] == OP_CLOCK then
       now = op[2]
     else
       current = op[2]
-      useCommands()[op[1]](op)
+      useGeneral().useCommands()[op[1]](op)
     end
   end
-  for i = replyLength + 1, 5 do reply[i] = nil end
-  if not next(changed) and not (mustWrite and routing ~= SOLO) then return end
+  for i = #reply, replyLength + 1, -1 do reply[i] = nil end
+  if not next(newBytes) and not next(changed) and not (mustWrite and routing ~= SOLO) then return end
 
   local timeForTtls = redisNow or now
   if not redisNow and routing ~= SOLO then
@@ -90,14 +94,14 @@ local function run()
 
   receipt = pack('<c4d', RECEIPT, sequence) .. cmsgpack.pack(reply)
   if routing == SOLO then
-    states[2].sections['receipt:' .. ARGV[2]] = sections.packNumbers(timeForTtls + receiptTtl) .. receipt
+    states[2].sections['receipt:' .. ARGV[2]] = general.useSections().packNumbers(timeForTtls + receiptTtl) .. receipt
   end
   local commands = {}
-  for index = 2, #keys do
+  for index = 2, general and #keys or 0 do
     if changed[index] and (states[index] or types[index]) then
       current, changed[index] = index, nil
       -- The source of a migration would refuse to make again a key that it has just deleted.
-      local isReplaced = rewrite(commands, keys[index], records[index], timeForTtls)
+      local isReplaced = general.rewrite(commands, keys[index], records[index], timeForTtls)
       if isReplaced and routing ~= DECLARED then
         local absentKey = string.match(keys[index], '^.-}') .. '::'
         if type(redis.pcall('EXISTS', keys[index], absentKey)) == 'table' then return MOVING end
@@ -118,16 +122,26 @@ while not isDone do
   local size, magic, version = unpackBytes('<I4c3B', value .. '\0\0\0\0\0\0\0\0')
   local isNewer = current > 1 and size == #value and magic == '\255HG' and version > 1
   faults[current], values[current] = isNewer and 'newer' or 'corrupt', false
-  records, changed, states, undoClamp = {}, {}, {}, nil
+  records, changed, states, newBytes, general = {}, {}, {}, {}, nil
   isDone, status, commands, receipt, timeForTtls = pcall(run)
 end
 if status then return { status, reply[2] } end
 if not commands then return reply end
 
+local call, type, keys, newBytes, newPlaces = redis.call, type, keys, newBytes, newPlaces
 -- The receipt goes first: a server that is full or read-only refuses it before anything has changed.
 if routing ~= SOLO then redis.call('SET', keys[1], receipt, 'PX', receiptTtl) end
 for index = 2, #keys do
-  if changed[index] then writeHead(keys[index], records[index], values[index], timeForTtls) end
+  local bytes, place = newBytes[index], newPlaces[index]
+  if not bytes then
+    if changed[index] then general.writeHead(keys[index], records[index], values[index], timeForTtls) end
+  elseif place == 0 then
+    call('SET', keys[index], bytes, 'KEEPTTL')
+  elseif type(place) == 'number' then
+    call('SET', keys[index], bytes, 'PX', place)
+  else
+    call('SETRANGE', keys[index], place, bytes)
+  end
 end
 for i = 1, #commands do redis.call(unpack(commands[i])) end
 return reply

@@ -4,8 +4,6 @@
 -- Each whole block of 16, 256, ... such entries has a field with its last time and its total, which a search steps over.
 
 local RADIX = 16
-local ENTRY_SIZE = 16
-local MAX_INLINE_ENTRIES = 64
 -- Dropped entries are deleted a few at a time, so that no call pays for a burst.
 local DELETES_PER_SAVE = 64
 
@@ -59,9 +57,8 @@ local function useSeries()
   function series.save(list, deleteCount)
     local deletedAfter = math.min(list.first, list.deleted + (deleteCount or DELETES_PER_SAVE))
     for index = list.deleted, deletedAfter - 1 do delete(list, index) end
-    list.state.sections['list:' .. list.id] = deletedAfter < list.finish
-        and sections.packNumbers(deletedAfter, list.first, list.inlineFrom) .. list.inline
-      or nil
+    list.deleted = deletedAfter
+    list.state.sections['list:' .. list.id] = sections.packNumbers(deletedAfter, list.first, list.inlineFrom) .. list.inline
   end
 
   local function archive(list, bytes)
@@ -156,6 +153,8 @@ local function useSeries()
     local list = series.open(id)
     series.dropBefore(list, list.finish)
     series.save(list, deleteCount)
+    -- Only here may numbering start again: while a run lasts, permits know their entries by number.
+    if list.deleted == list.finish then list.state.sections['list:' .. id] = nil end
   end
 
   return series

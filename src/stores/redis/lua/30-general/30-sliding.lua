@@ -89,7 +89,7 @@ local function readSliding(record, slot, limit, t)
   return isWhole and record[slot] or useSliding().liveCost(record, slot, limit, t), 0, 0, record[slot + RUN]
 end
 
-local function chargeSliding(record, slot, limit, t, used, _, _, run, cost, label)
+local function chargeSliding(record, slot, limit, t, used, run, cost, label)
   local per, precision = limit[PER], limit[PACE]
   if used == 0 then
     if record[slot + RUN] ~= 0 then useSeries().clear(limit[ID]) end

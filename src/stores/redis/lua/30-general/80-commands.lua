@@ -56,7 +56,7 @@ local function useCommands()
   -- Says whether the slot changed. Mirrors adjust() in stores/memory/record.ts.
   local function adjustSlot(record, slot, limit, t, change, chargedRun, mark, label)
     local mechanism = limit[MECHANISM]
-    local used, phase, extra, run = readerOf(mechanism)(record, slot, limit, t)
+    local used, phase, extra, run = readSlot(record, slot, limit, t)
     if mechanism == CONCURRENCY then
       local wasHeld = useConcurrency().release(record, slot, limit, t, mark)
       if change < 0 or (not wasHeld and used >= limit[LIMIT]) then return wasHeld end
@@ -70,7 +70,7 @@ local function useCommands()
       if used + change <= 0 then record[slot + EMPTY_AT] = NEVER end
       if used + change <= 0 or mechanism == SLIDING then return true end
     end
-    chargerOf(mechanism)(record, slot, limit, t, used, phase, extra, run == 0 and stamp or run, change, label)
+    chargeSlot(record, slot, limit, t, used, phase, extra, run == 0 and stamp or run, change, label)
     return true
   end
 

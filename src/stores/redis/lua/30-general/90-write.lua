@@ -1,9 +1,5 @@
 -- Turns a changed record into Redis commands.
 
--- A TTL runs past the usage by an eighth and this much, so that most writes need not renew it.
-local SLACK_MS = 5000
--- A user's clock may stand still while Redis's runs.
-local SLACK_WITH_CLOCK_MS = 60000
 local FIELDS_PER_COMMAND = 1000
 
 local function lifeOf(record, lastSlot)
@@ -20,8 +16,7 @@ local function renew(record, life, redisNow)
     record[KEEP_UNTIL] = FOREVER
     return
   end
-  local slack = ops[1] and ops[1][1] == OP_CLOCK and SLACK_WITH_CLOCK_MS or SLACK_MS
-  local ttl = floor(math.max(0, life) * 9 / 8) + MAX_SKEW_MS + slack
+  local ttl = ttlFor(life)
   record[KEEP_UNTIL] = redisNow + ttl
   return ttl
 end

@@ -1,5 +1,21 @@
 -- Opens a record with the slots of a call's limits at fixed places. The slots of other limits are parked in sections.
 
+local function checksumOf(record, lastSlot)
+  local sum = record[KEEP_UNTIL] + record[BLOCKED_UNTIL] + record[TIME]
+  for slot = FIRST_SLOT, lastSlot, SLOT_WIDTH do
+    sum = sum + record[slot] + record[slot + AT] + record[slot + EXTRA] + record[slot + RUN] + record[slot + EMPTY_AT]
+  end
+  return sum
+end
+
+local function blankRecord(plan)
+  local record = { plan, plan.prefix, NEVER, NEVER, 0, NEVER, 0, 0, 0, 0, NEVER }
+  for slot = FIRST_SLOT + SLOT_WIDTH, TIME + SLOT_WIDTH * #plan.limits, SLOT_WIDTH do
+    record[slot], record[slot + AT], record[slot + EXTRA], record[slot + RUN], record[slot + EMPTY_AT] = 0, 0, 0, 0, NEVER
+  end
+  return record
+end
+
 -- Undoes a clamp made for a reader.
 local undoClamp
 

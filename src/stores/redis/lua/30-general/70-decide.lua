@@ -21,7 +21,7 @@ local function decide(call, count, pass)
   for i = 1, #limits do
     local limit = limits[i]
     local mechanism = limit[MECHANISM]
-    local used, phase, extra, run = (mechanism < SLIDING and readCounter or readerOf(mechanism))(record, slot, limit, t)
+    local used, phase, extra, run = readSlot(record, slot, limit, t)
     local need, left = cost, limit[LIMIT] - used
     if mechanism == CONCURRENCY then
       need = 1
@@ -75,8 +75,8 @@ local function decide(call, count, pass)
     if isCharged and need > 0 then
       local amount = isPartial and mechanism ~= CONCURRENCY and granted or need * count
       if run == 0 then run = stamp end
-      local charge, mark = mechanism < SLIDING and chargeCounter or chargerOf(mechanism)
-      phase, mark = charge(record, slot, limit, t, used, phase, extra, run, amount, call[CALL_LABEL])
+      local mark
+      phase, mark = chargeSlot(record, slot, limit, t, used, phase, extra, run, amount, call[CALL_LABEL])
       record[TIME], changed[current] = t, true
       reply[length + 1], reply[length + 2], length = used + amount, phase, length + 2
       if mode == HOLD then

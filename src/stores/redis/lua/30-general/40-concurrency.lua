@@ -34,7 +34,7 @@ local function useConcurrency()
   end
 
   -- The holder's id is `run`, and the phase returned is the time to the last lapse.
-  function concurrency.charge(record, slot, limit, t, _, _, _, run)
+  function concurrency.charge(record, slot, limit, t, run)
     local holders, lapse = holdersOf(record, slot, limit[ID]), t + limit[PACE]
     local from, to = lapsedSize(holders, t), #holders
     while to > from and unpackBytes('<d', holders, to - HOLDER_SIZE + 1) > lapse do to = to - HOLDER_SIZE end
@@ -62,12 +62,4 @@ local function useConcurrency()
   end
 
   return concurrency
-end
-
-local function readerOf(mechanism)
-  return mechanism < SLIDING and readCounter or mechanism == SLIDING and readSliding or useConcurrency().read
-end
-
-local function chargerOf(mechanism)
-  return mechanism < SLIDING and chargeCounter or mechanism == SLIDING and chargeSliding or useConcurrency().charge
 end
