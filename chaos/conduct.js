@@ -7,9 +7,6 @@ import { startProxy } from '../test/support/tcp-proxy.js';
 import { FAULTS, schedule } from './faults.js';
 import { KEYS, limiterOn, WORKER_CLIENTS } from './setup.js';
 
-// Clients back off for some seconds before they reconnect.
-const RECOVERY_MS = 7000;
-
 async function readLogs(server) {
   const { client, close } = await clientNamed('ioredis 6').connect(server);
   const limiter = limiterOn(client, '1m');
@@ -50,15 +47,11 @@ export async function conduct({ seed, seconds }) {
     console.log(`${((Date.now() - startedAt) / 1000).toFixed(1).padStart(6)} s  ${name}`);
     await FAULTS[name]({ server, proxy, auditAndKill }, durationMs);
   }
-  await sleep(RECOVERY_MS);
-  const calmSince = Date.now();
-  await sleep(1000);
 
   for (const worker of workers) worker.send('stop');
-  const durationMs = Date.now() - startedAt;
-  const calls = (await hearFromAll()).flat();
+  const reports = await hearFromAll();
   for (const worker of workers) worker.disconnect();
   lives.push(await readLogs(server));
   await Promise.all([proxy.stop(), server.stop()]);
-  return { calls, lives, durationMs, calmSince };
+  return { reports, lives };
 }

@@ -2,6 +2,7 @@ import { KEYS, LIMIT, PER_MS, TIMEOUT_MS, WORKER_CLIENTS } from './setup.js';
 
 const SLOWEST_ALLOWED_MS = TIMEOUT_MS + 100;
 
+const largest = (numbers) => numbers.reduce((most, number) => Math.max(most, number), 0);
 const count = (items, matches) => items.filter(matches).length;
 
 function mostInOnePeriod(entries) {
@@ -26,7 +27,9 @@ function localBound(calls) {
  * Compares what the workers were told with what Redis logged. `lives` has an item for each life of the server, which
  * is each key's log. Gives rows of [what, figure, the most that it may be].
  */
-export function judge({ calls, lives, durationMs, calmSince }) {
+export function judge({ reports, lives }) {
+  const calls = reports.flatMap((report) => report.calls);
+  const durationMs = largest(calls.map(({ at }) => at)) - Math.min(...reports.map((report) => report.calls[0].at));
   const logs = lives.flat();
   const charged = new Set(logs.flat().map(({ label }) => label));
   const byId = new Map(calls.map((call) => [call.id, call]));
@@ -46,7 +49,9 @@ export function judge({ calls, lives, durationMs, calmSince }) {
     ['allowed by Redis but not charged', count(onRedis, ({ allowed, id }) => allowed && !charged.has(id)), 0],
     ['refused by Redis but charged', count(onRedis, isRefusedYetCharged), 0],
     ['unanswered', count(calls, ({ tookMs }) => tookMs === undefined), 0],
-    ['degraded after the final recovery', count(calls, ({ at, degraded }) => degraded && at > calmSince), 0],
-    ['slowest answer, ms', calls.reduce((most, { tookMs = 0 }) => Math.max(most, tookMs), 0), SLOWEST_ALLOWED_MS],
+    ['processes not back on Redis at the end', count(reports, ({ isBack }) => !isBack), 0],
+    ['slowest answer, ms', largest(calls.map(({ tookMs = 0 }) => tookMs)), SLOWEST_ALLOWED_MS],
+    // A stalled process answers late whatever the store does, so this tells a busy machine from a fault.
+    ['longest stall of an event loop, ms', largest(reports.map(({ stallMs }) => stallMs))],
   ];
 }

@@ -87,6 +87,29 @@ test('callers in one batch each resume in their own async scope', async ({ clien
   expect(resumed).toEqual([0, 1, 2]);
 });
 
+test("a call does not keep its caller's async scope alive", async ({ client }) => {
+  const limiter = limiterOn(client, { limits: hourly(5) });
+  const scope = new AsyncLocalStorage();
+  const request = await scope.run({}, async () => {
+    await limiter.tryConsume('user');
+    return new WeakRef(scope.getStore());
+  });
+  await until('the scope has been freed', () => {
+    globalThis.gc();
+    return request.deref() === undefined;
+  });
+  expect((await limiter.tryConsume('user')).remaining).toBe(3);
+});
+
+test.for([-1, 1])("the time is Redis's, though this host's is off by %i day", async (days, { client }) => {
+  const realMs = Date.now();
+  vi.useFakeTimers({ toFake: ['Date'], now: realMs + days * 86_400_000 });
+  const limiter = limiterOn(client, { limits: slidingLog({ limit: 5, per: '1h' }) });
+  expect((await limiter.tryConsume('user')).remaining).toBe(4);
+  const [{ at }] = await limiter.history('user');
+  expect(Math.abs(at - realMs)).toBeLessThan(60_000);
+});
+
 describe('store.close()', () => {
   test('finishes pending work, and leaves the client open', async ({ client }) => {
     const store = redisStore({ client, ...PATIENT });

@@ -33,6 +33,15 @@ export const test = base.extend({
   client: async ({ connect, server }, use) => use(await connect('ioredis 6', server)),
 });
 
+/** Makes an ioredis client deliver every script call twice, as it does after a lost reply, and give the second reply. */
+export function sendingTwice(client) {
+  for (const method of ['eval', 'evalsha']) {
+    const send = client[method].bind(client);
+    client[method] = async (...args) => (await Promise.all([send(...args), send(...args)]))[1];
+  }
+  return client;
+}
+
 export const freshPrefix = () => `t${randomUUID().slice(0, 8)}`;
 
 /** A window that no test lives to see the end of. */

@@ -4,7 +4,7 @@ import { describe, expect } from 'vitest';
 import { EACH_RATE } from '../suite/kit.js';
 import { countAllowed, hourly, limiterOn, recordKeys, test, times, watch, writes } from './harness.js';
 import { readRecord, writeRecord } from './stored-records/dump.js';
-import { KINDS, START, setUpKind } from './stored-records/kinds.js';
+import { START, setUpKind } from './stored-records/kinds.js';
 
 const HOUR = 3_600_000;
 const fixture = JSON.parse(readFileSync(new URL('stored-records/fixture.json', import.meta.url), 'utf8'));
@@ -223,7 +223,7 @@ describe('self-healing', () => {
   }
 
   // A flipped bit may leave a record that is well-formed, so any sane decision is right.
-  test.for(Object.keys(KINDS).filter((name) => !name.endsWith(' key')))(
+  test.for(['fixed window', 'gcra', 'sliding window', 'several limits', 'concurrency', 'block', 'stored limits'])(
     'a damaged %s fails no call',
     async (name, { client }) => {
       const [[redisKey, record]] = Object.entries(fixture[name]);

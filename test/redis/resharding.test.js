@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect } from 'vitest';
 import { startCluster } from '../support/redis-server.js';
 import { until } from '../support/until.js';
 import { limitersOn, names, placesOf } from './cluster-harness.js';
-import { countAllowed, hourly, keepCalling, patiently, test, times } from './harness.js';
+import { countAllowed, hourly, keepCalling, patiently, sendingTwice, test, times } from './harness.js';
 
 let cluster;
 beforeAll(async () => {
@@ -11,9 +11,16 @@ beforeAll(async () => {
 });
 afterAll(() => cluster.stop());
 
-describe.each(names)('%s', (name) => {
+const RESENDING = 'a client that sends everything twice';
+
+describe.each([...names, RESENDING])('%s', (name) => {
+  const clientFrom = async (connect) =>
+    name === RESENDING
+      ? sendingTwice(await connect('ioredis 6 Cluster', cluster))
+      : connect(name, cluster, patiently(name));
+
   test('is decided by Redis while a slot is held in mid-migration', async ({ connect }) => {
-    const client = await connect(name, cluster, patiently(name));
+    const client = await clientFrom(connect);
     const limits = { api: hourly(4), log: slidingLog({ limit: 4, per: '1h' }) };
     const { prefix, api, log } = limitersOn(client, limits, { shards: 1 });
     const round = async (keys) =>
@@ -36,7 +43,7 @@ describe.each(names)('%s', (name) => {
   });
 
   test('stays exact while slots move under load', async ({ connect }) => {
-    const client = await connect(name, cluster, patiently(name));
+    const client = await clientFrom(connect);
     const { prefix, user, team } = limitersOn(client, { user: hourly(1e6), team: hourly(1e6) }, { shards: 3 });
     const call = (key) =>
       tryConsumeAll([user, team].map((limiter) => ({ limiter, key: limiter === team ? 'all' : key })));

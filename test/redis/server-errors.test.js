@@ -82,7 +82,7 @@ test('where TIME is refused, the error says to pass a clock, and with one the st
     message: expect.stringContaining('clock'),
   });
 
-  for (const [prefix, clock] of Object.entries({ date: Date, manual: manualClock() })) {
+  for (const [prefix, clock] of Object.entries({ real: { now: Date.now }, manual: manualClock() })) {
     const limiter = limiterOn(client, { limits: '2/hour' }, { clock, prefix });
     expect(countAllowed(await times(5, () => limiter.tryConsume('user')))).toBe(2);
   }
@@ -123,3 +123,15 @@ test.for(['ioredis 6', 'node-redis 6'])(
     expect(warnings).toEqual([expect.stringMatching(/WRONGPASS|NOAUTH/)]);
   },
 );
+
+test('where TIME is refused, a batch is still not charged after its deadline', async ({ server, client }) => {
+  await faults['TIME refused'].start(server);
+  const ledger = new Ledger(client, { clock: { now: Date.now } });
+  await untilOnRedis(ledger.limiter);
+  server.freeze();
+  const calls = await times(3, () => ledger.call());
+  await ledger.outwaitDeadlines();
+  server.thaw();
+  await untilOnRedis(ledger.limiter);
+  expect(await ledger.charges(calls)).toEqual([0, 0, 0]);
+});

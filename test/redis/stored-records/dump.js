@@ -13,10 +13,9 @@ export async function readRecord(client, key) {
 }
 
 export async function writeRecord(client, key, record) {
-  await client.del(key);
   const bytes = (hex) => Buffer.from(hex, 'hex');
   if (typeof record === 'string') await client.set(key, bytes(record));
-  else await client.hset(key, ...Object.entries(record).flat().map(bytes));
+  else await Promise.all([client.del(key), client.hset(key, ...Object.entries(record).flat().map(bytes))]);
 }
 
 /** Every record on the server, without the receipts. */
