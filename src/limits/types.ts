@@ -55,12 +55,7 @@ export interface Concurrency<Time = number> {
 
 /** One limit, as plain JSON data. */
 export type Limit<Time = number> =
-  | SlidingWindow<Time>
-  | SlidingLog<Time>
-  | FixedWindow<Time>
-  | TokenBucket<Time>
-  | Gcra<Time>
-  | Concurrency<Time>;
+  SlidingWindow<Time> | SlidingLog<Time> | FixedWindow<Time> | TokenBucket<Time> | Gcra<Time> | Concurrency<Time>;
 
 /** A limit, a rate such as `'100/min'`, a list or named record of either, or `'unlimited'`. */
 export type Limits =
