@@ -109,6 +109,26 @@ export class SteppedBucket extends Stepper {
  * Usage above a limit that was merely lowered is not debt.
  */
 export class FixedWindow extends Stepper {
+  /** The last start of a window that was found to be aligned, which on the epoch all keys share. */
+  private alignedMs = 0;
+
+  /** Within its window only the count moves. */
+  override tryCharge({ cells }: Slots, slot: number, nowMs: number, gauge: Gauge, cost: number): boolean {
+    const startMs = cells[slot + AT];
+    const endMs = cells[slot + EMPTY_AT];
+    const used = cells[slot + USED] + cost;
+    if (endMs <= nowMs || endMs - startMs !== this.perMs || used > this.limit) return false;
+    if (startMs !== this.alignedMs && !this.isAligned(startMs)) return false;
+    cells[slot + USED] = gauge.used = used;
+    gauge.lifeMs = endMs - nowMs;
+    return true;
+  }
+
+  private isAligned(startMs: number): boolean {
+    if (this.isEpochAligned) this.alignedMs = floorToMultiple(startMs, this.perMs);
+    return !this.isEpochAligned || this.alignedMs === startMs;
+  }
+
   protected step(gauge: Gauge, steps: number): void {
     if (gauge.extra > 0) this.boundDebt(gauge, gauge.extra);
     if (steps === 0) return;

@@ -108,6 +108,17 @@ export abstract class Meter implements MeterSpec {
   /** No span shorter than this admits `units`, even with nothing used at its start. */
   abstract shortestSpanMs(units: number): number;
 
+  /**
+   * `read` and `charge` in one, for a run under way and a cost that fits. Otherwise it changes nothing and says so.
+   * It sets the gauge's `used` and `lifeMs`. An algorithm may take on fewer cases, to do less for them.
+   */
+  tryCharge(slots: Slots, slot: number, nowMs: number, gauge: Gauge, cost: number): boolean {
+    this.read(slots, slot, nowMs, gauge);
+    if (gauge.run === 0 || gauge.used + cost > this.limit) return false;
+    this.charge(slots, slot, nowMs, gauge, cost, gauge.run);
+    return true;
+  }
+
   /** Adds to the gauge what `timeToFreeMs` needs from a list. */
   measureWait(_slots: Slots, _slot: number, _nowMs: number, _gauge: Gauge, _excess: number): void {}
 

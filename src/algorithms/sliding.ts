@@ -49,6 +49,19 @@ export class Sliding extends Meter {
     cells[slot + EMPTY_AT] = nowMs + this.perMs;
   }
 
+  /** Within the open slice, with nothing expired, only the slot moves. */
+  override tryCharge({ cells }: Slots, slot: number, nowMs: number, gauge: Gauge, cost: number): boolean {
+    const { perMs, pace } = this;
+    const used = cells[slot + USED] + cost;
+    if (pace === 0 || cells[slot + AT] <= nowMs - perMs || used > this.limit) return false;
+    if (cells[slot + EMPTY_AT] - perMs < Math.floor(nowMs / pace) * pace) return false;
+    cells[slot + USED] = gauge.used = used;
+    cells[slot + EXTRA] += cost;
+    cells[slot + EMPTY_AT] = nowMs + perMs;
+    gauge.lifeMs = perMs;
+    return true;
+  }
+
   override markOf(slots: Slots, slot: number): number {
     const end = (slots.lists.get(slot) as Series | undefined)?.end ?? 0;
     return this.isLog ? end - 1 : end;

@@ -108,23 +108,21 @@ export function answerOne(limiter: string, call: Call, outcome: Outcome, degrade
   if (outcome.verdict !== ALLOWED || meters.length !== 1) {
     return new Tally().add(limiter, call, outcome).answer(outcome.granted, degraded);
   }
-  // What a tally would give, without its lists: one limit binds itself, and has no wait.
-  const meter = meters[0];
   const gauge = outcome.gauges[0];
+  return passOf(limiter, meters[0], outcome.granted, gauge.used, meters[0].resetAfterMs(gauge), degraded);
+}
+
+/** What a tally gives for a call that passed its one limit, without the lists: the limit binds, and has no wait. */
+export function passOf(
+  limiter: string,
+  meter: Meter,
+  granted: number,
+  used: number,
+  resetAfterMs: number,
+  degraded: boolean,
+): Decision {
   const { limit } = meter;
-  const resetAfterMs = meter.resetAfterMs(gauge);
-  return new Answer(
-    true,
-    undefined,
-    outcome.granted,
-    0,
-    limit,
-    limit - gauge.used,
-    resetAfterMs,
-    degraded,
-    meter,
-    limiter,
-  );
+  return new Answer(true, undefined, granted, 0, limit, limit - used, resetAfterMs, degraded, meter, limiter);
 }
 
 /** Gathers the outcomes of a decision's parts, and finds the limit that binds it. */

@@ -13,6 +13,7 @@ const MAX_CACHED_RATES = 1000;
 
 /** A way of calling: what it does, and the options that it takes. */
 export interface Method {
+  readonly id: number;
   readonly name: string;
   readonly mode: number;
   readonly options: readonly string[];
@@ -22,17 +23,13 @@ export interface Method {
 
 const OPTIONS = ['cost', 'tier', 'limits', 'label', 'partial'];
 const ENTRY_OPTIONS = ['limiter', 'key', ...OPTIONS];
-export const TRY_CONSUME: Method = { name: 'tryConsume', mode: CONSUME, options: OPTIONS, blocks: true };
-export const TRY_ACQUIRE: Method = { name: 'tryAcquire', mode: HOLD, options: OPTIONS, blocks: true };
-export const PEEK_AT: Method = { name: 'peek', mode: PEEK, options: OPTIONS, blocks: false };
-export const ACQUIRE: Method = {
-  name: 'acquire',
-  mode: HOLD,
-  options: [...OPTIONS, 'maxWait', 'signal'],
-  blocks: false,
-};
-export const CONSUME_ENTRY: Method = { name: 'An entry', mode: CONSUME, options: ENTRY_OPTIONS, blocks: true };
-export const ACQUIRE_ENTRY: Method = { name: 'An entry', mode: HOLD, options: ENTRY_OPTIONS, blocks: true };
+const WAIT_OPTIONS = [...OPTIONS, 'maxWait', 'signal'];
+export const TRY_CONSUME: Method = { id: 0, name: 'tryConsume', mode: CONSUME, options: OPTIONS, blocks: true };
+export const TRY_ACQUIRE: Method = { id: 1, name: 'tryAcquire', mode: HOLD, options: OPTIONS, blocks: true };
+export const PEEK_AT: Method = { id: 2, name: 'peek', mode: PEEK, options: OPTIONS, blocks: false };
+export const ACQUIRE: Method = { id: 3, name: 'acquire', mode: HOLD, options: WAIT_OPTIONS, blocks: false };
+export const CONSUME_ENTRY: Method = { id: 4, name: 'An entry', mode: CONSUME, options: ENTRY_OPTIONS, blocks: true };
+export const ACQUIRE_ENTRY: Method = { id: 5, name: 'An entry', mode: HOLD, options: ENTRY_OPTIONS, blocks: true };
 
 /** A call, with what events and permits need to know of how it was written. */
 export interface UserCall extends Call {

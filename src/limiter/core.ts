@@ -19,6 +19,8 @@ export class Core {
   /** Whether `'degraded'` has been emitted and `'recovered'` not yet. */
   isDegraded = false;
   waiterCount = 0;
+  /** Each method's call with no options, by the method's id. */
+  private readonly plainCalls: UserCall[] = [];
 
   constructor(config: Config) {
     this.config = config;
@@ -26,12 +28,14 @@ export class Core {
     this.table = config.store.table(config.name);
   }
 
-  part(userKey: Key, call: UserCall): Part {
-    return { core: this, table: this.table, key: keyText(userKey), call, userKey };
+  readCall(method: Method, options: CallOptions | undefined): UserCall {
+    if (options !== undefined) return readCall(this.config, method, options);
+    this.plainCalls[method.id] ??= readCall(this.config, method);
+    return this.plainCalls[method.id];
   }
 
   readPart(method: Method, userKey: Key, options: CallOptions | undefined): Part {
-    return this.part(userKey, readCall(this.config, method, options));
+    return { core: this, table: this.table, key: keyText(userKey), call: this.readCall(method, options), userKey };
   }
 
   announce(decision: Decision, key: Key, { tier, givenCost = 1 }: UserCall): void {

@@ -1,4 +1,3 @@
-import type { Decision } from '../decision.ts';
 import { HeadgateError } from '../errors.ts';
 import { checkCount, checkOptions, describe, MAX_COUNT } from '../limits/check.ts';
 import { parseDuration } from '../limits/duration.ts';
@@ -6,13 +5,13 @@ import { keyText } from '../limits/key.ts';
 import type { Key, Limits } from '../limits/types.ts';
 import type { MaybePromise } from '../stores/backend.ts';
 import { acquire } from './acquire.ts';
-import { answerOne } from './answer.ts';
-import { PEEK_AT, planOf, readCall, readPlan, TRY_ACQUIRE, TRY_CONSUME, type UserCall } from './call.ts';
+import { PEEK_AT, planOf, readPlan, TRY_ACQUIRE } from './call.ts';
 import { readConfig } from './config.ts';
+import { consumers } from './consume.ts';
 import { CORE, Core } from './core.ts';
 import { decide } from './decide.ts';
 import { wake } from './key-state.ts';
-import type { CallOptions, Limiter, LimiterOptions, LimitNames, Permit } from './types.ts';
+import type { Limiter, LimiterOptions, LimitNames, Permit } from './types.ts';
 
 const CODE = 'INVALID_ARGUMENT';
 
@@ -25,32 +24,6 @@ export function createLimiter(options: LimiterOptions): Limiter {
   const config = readConfig(options);
   const core = new Core(config);
   const { name, table } = core;
-  let plainCall: UserCall | undefined;
-
-  const consumeCall = (options: CallOptions | undefined): UserCall => {
-    if (options !== undefined) return readCall(config, TRY_CONSUME, options);
-    plainCall ??= readCall(config, TRY_CONSUME);
-    return plainCall;
-  };
-
-  // `decide` for one entry on a store that cannot fail, without its lists.
-  const tryConsumeSync = (key: Key, options?: CallOptions): Decision => {
-    if (table.decideNow === undefined) {
-      throw new HeadgateError(CODE, 'tryConsumeSync works only on the memory store. Write await tryConsume(key).');
-    }
-    const call = consumeCall(options);
-    const decision = answerOne(name, call, table.decideNow(keyText(key), call), false);
-    core.announce(decision, key, call);
-    return decision;
-  };
-
-  const tryConsumeRemote = (key: Key, options?: CallOptions): Promise<Decision> => {
-    try {
-      return Promise.resolve(decide([core.part(key, consumeCall(options))]));
-    } catch (error) {
-      return Promise.reject(error);
-    }
-  };
 
   /** Makes a change that may give the key's waiters room. */
   const change = async (key: Key, apply: (text: string) => MaybePromise<void>): Promise<void> => {
@@ -62,8 +35,7 @@ export function createLimiter(options: LimiterOptions): Limiter {
   const limiter: Limiter = {
     name,
     shadow: config.isShadow,
-    tryConsume: table.decideNow ? async (key, options) => tryConsumeSync(key, options) : tryConsumeRemote,
-    tryConsumeSync,
+    ...consumers(core),
     peek: async (key, options) => decide([core.readPart(PEEK_AT, key, options)]),
     tryAcquire: async (key, options) => decide([core.readPart(TRY_ACQUIRE, key, options)]) as MaybePromise<Permit>,
     acquire: (key, options) => acquire(core, key, options),

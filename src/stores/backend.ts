@@ -72,6 +72,11 @@ export interface Adjustment {
 export interface Table {
   /** Only in memory. The outcome is reused by the next call. */
   decideNow?(key: string, call: Call): Outcome;
+  /**
+   * Only in memory: `decideNow` made lean for the commonest call, one unit of one limit that passes on a known key.
+   * In any other case it changes nothing and gives nothing. The gauge is reused by the next call.
+   */
+  spendOne?(key: string, meter: Meter): Gauge | undefined;
   /** Decides calls in order, and stops after the first refusal. */
   decideInTurn(key: string, calls: readonly Call[]): MaybePromise<Outcome[]>;
   adjust(key: string, adjustment: Adjustment): MaybePromise<void>;

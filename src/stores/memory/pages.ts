@@ -7,7 +7,7 @@ export const TIME = 0;
 export const BLOCKED_UNTIL = 1;
 /** The fullest limit's share in use at the last charge, which ranks the record for eviction. */
 export const PRESSURE = 2;
-const HEADER_WIDTH = 3;
+export const HEADER_WIDTH = 3;
 
 const ROW_BITS = 10;
 const MAX_ROWS = 1 << ROW_BITS;
@@ -21,6 +21,7 @@ export const ABSENT: Ref = 0;
 export class Layout {
   readonly meters: readonly Meter[];
   readonly width: number;
+  readonly firstId: string;
   rowCount = 0;
   openPage: Page | undefined;
   /** Whether every meter of the plan last given to `offsetsFor` has a slot. */
@@ -30,6 +31,7 @@ export class Layout {
 
   constructor(meters: readonly Meter[]) {
     this.meters = meters;
+    this.firstId = meters[0]?.id ?? '';
     this.width = this.offsetAt(meters.length);
   }
 

@@ -1,6 +1,6 @@
 // The rules of a decision, on one record. Mirrored in lua/30-general/70-decide.lua and 80-commands.lua.
 import type { Concurrency } from '../../algorithms/concurrency.ts';
-import { EMPTY_AT, emptySlot, Gauge, MAX_USED } from '../../algorithms/meter.ts';
+import { EMPTY_AT, emptySlot, Gauge, MAX_USED, type Meter } from '../../algorithms/meter.ts';
 import {
   type Adjustment,
   ALLOWED,
@@ -15,7 +15,7 @@ import {
   type Outcome,
   TOO_LARGE,
 } from '../backend.ts';
-import { BLOCKED_UNTIL, NO_USAGE, type Page, PRESSURE, TIME } from './pages.ts';
+import { BLOCKED_UNTIL, HEADER_WIDTH, NO_USAGE, type Page, PRESSURE, TIME } from './pages.ts';
 
 /** Reads every limit of the outcome's plan and gives the verdict. Changes nothing. Says whether passing would spend. */
 export function judge(page: Page, base: number, nowMs: number, call: Call, outcome: Outcome): boolean {
@@ -62,6 +62,17 @@ export function charge(page: Page, base: number, nowMs: number, call: Call, outc
   }
   page.cells[base + TIME] = nowMs;
   page.cells[base + PRESSURE] = pressure;
+}
+
+/** `judge` and `charge` for one unit of the record's first limit, if it passes. Says whether it did. */
+export function spendOne(page: Page, base: number, nowMs: number, meter: Meter, gauge: Gauge): boolean {
+  const { cells } = page;
+  if (page.layout.firstId !== meter.id || cells[base + TIME] > nowMs || cells[base + BLOCKED_UNTIL] > nowMs)
+    return false;
+  if (!meter.tryCharge(page, base + HEADER_WIDTH, nowMs, gauge, 1)) return false;
+  cells[base + TIME] = nowMs;
+  cells[base + PRESSURE] = gauge.used / meter.limit;
+  return true;
 }
 
 /** Readies the gauges of a call that was not charged for `waitMs`. Says whether a rate limit is in its way. */

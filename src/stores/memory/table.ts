@@ -1,4 +1,4 @@
-import { EMPTY_AT, Gauge } from '../../algorithms/meter.ts';
+import { EMPTY_AT, Gauge, type Meter } from '../../algorithms/meter.ts';
 import { NO_LIMITS, type Plan } from '../../algorithms/plan.ts';
 import { ownCopy } from '../../algorithms/text.ts';
 import {
@@ -16,7 +16,7 @@ import { timeOn } from '../clock.ts';
 import type { Clock, HistoryEntry } from '../types.ts';
 import { KeyIndex } from './key-index.ts';
 import { ABSENT, type Heap, type Page, type Ref, TIME } from './pages.ts';
-import { adjust, block, charge, clamp, judge, liftPenalty, measureWaits } from './record.ts';
+import { adjust, block, charge, clamp, judge, liftPenalty, measureWaits, spendOne } from './record.ts';
 import type { Space, Tenant } from './space.ts';
 
 // What `decide` may write. A joint decision first checks every entry, and then spends on all or refuses all.
@@ -34,6 +34,7 @@ export class MemoryTable implements Table, Tenant {
   private readonly space: Space;
   private readonly heap: Heap;
   private readonly scratch = blankOutcome();
+  private readonly gauge = new Gauge();
   private lastStamp = 0;
 
   constructor(space: Space, clock: Clock | undefined) {
@@ -44,6 +45,14 @@ export class MemoryTable implements Table, Tenant {
 
   decideNow(key: string, call: Call): Outcome {
     return this.decide(key, call, timeOn(this.clock), SPEND, this.scratch);
+  }
+
+  spendOne(key: string, meter: Meter): Gauge | undefined {
+    const ref = this.index.segmentFor(key).get(key);
+    if (ref === undefined || (this.storedLimits.size > 0 && this.storedLimits.has(key))) return undefined;
+    const nowMs = this.clock === undefined ? Date.now() : timeOn(this.clock);
+    const page = this.heap.pageOf(ref);
+    return spendOne(page, page.baseOf(ref), nowMs, meter, this.gauge) ? this.gauge : undefined;
   }
 
   decideInTurn(key: string, calls: readonly Call[]): Outcome[] {
