@@ -57,6 +57,15 @@ describe.each(clients)('$name', (form) => {
     for (const node of servers.cluster.nodes) expect(await node.command('INFO', 'errorstats')).not.toContain('MOVED');
   });
 
+  if (form.name !== 'Upstash') {
+    test('runs commands in the order given', async () => {
+      const { run } = await open(form);
+      const key = randomUUID();
+      const turns = manyKeys.map(() => run('EVAL', 'return redis.call("INCR", KEYS[1])', [key], []));
+      expect(await Promise.all(turns)).toEqual(manyKeys.map((_, index) => index + 1));
+    });
+  }
+
   test('has its errors understood, with no key in them', async () => {
     const connection = await open(form);
     const key = 'secret NOSCRIPT CROSSSLOT';

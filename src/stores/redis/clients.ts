@@ -43,6 +43,10 @@ interface NodeRedis {
   sendCommand(...args: unknown[]): Promise<unknown>;
 }
 
+interface NodeRedisPool {
+  execute(task: (client: NodeRedis) => Promise<unknown>): Promise<unknown>;
+}
+
 interface Glide {
   customCommand(words: string[], options: { decoder: number }): Promise<unknown>;
 }
@@ -142,6 +146,7 @@ function adaptNodeRedis(client: NodeRedis): Connection {
   const prefix = checkKeyPrefix(client._keyPrefix ?? client.options?.keyPrefix);
   const isCluster = has(client, 'getSlotMaster');
   const isSentinel = has(client, 'getSentinelNode') || has(client, 'release');
+  const sendOnPool = 'totalClients' in client && inOrderOn(client as unknown as NodeRedisPool);
   return {
     isCluster,
     isReady: () => client.isReady ?? client.isOpen,
@@ -150,9 +155,38 @@ function adaptNodeRedis(client: NodeRedis): Connection {
       if (isCluster)
         return client.sendCommand(words[3], false, words, NODE_REDIS_OPTIONS).catch(rejectRedirectAsTryAgain);
       if (isSentinel) return client.sendCommand(false, words, NODE_REDIS_OPTIONS);
-      return client.sendCommand(words, NODE_REDIS_OPTIONS);
+      return sendOnPool ? sendOnPool(words) : client.sendCommand(words, NODE_REDIS_OPTIONS);
     },
   };
+}
+
+/** Commands on a pool's several connections would overtake each other, so all that are waiting borrow one together. */
+function inOrderOn(pool: NodeRedisPool): (words: string[]) => Promise<unknown> {
+  const waiting: { words: string[]; resolve(reply: unknown): void; reject(error: unknown): void }[] = [];
+  let isSending = false;
+  async function sendWaiting(): Promise<void> {
+    isSending = true;
+    while (waiting.length > 0) {
+      const group = waiting.splice(0);
+      const sendOn = (client: NodeRedis) =>
+        Promise.all(
+          group.map(({ words, resolve, reject }) =>
+            client.sendCommand(words, NODE_REDIS_OPTIONS).then(resolve, reject),
+          ),
+        );
+      try {
+        await pool.execute(sendOn);
+      } catch (error) {
+        for (const { reject } of group) reject(error);
+      }
+    }
+    isSending = false;
+  }
+  return (words) =>
+    new Promise((resolve, reject) => {
+      waiting.push({ words, resolve, reject });
+      if (!isSending) sendWaiting();
+    });
 }
 
 // Glide's Decoder.String, whatever the client's default.
