@@ -25,8 +25,8 @@ export function watchBody(response: Response, onEnd: () => unknown): Response {
     dropped ??= new FinalizationRegistry((source) => void source.cancel().catch(() => {}));
     dropped.register(body, reader);
   }
-  // The constructor refuses statuses above 599, which servers do send.
-  const init = { status: Math.min(response.status, 599), statusText: response.statusText, headers: response.headers };
+  // The constructor refuses statuses above 599 and status texts beyond Latin-1, which servers do send.
+  const init = { status: Math.min(response.status, 599), headers: response.headers };
   return imitate(new Response(body, init), response);
 }
 
@@ -52,6 +52,7 @@ function imitate(copy: Response, original: Response): Response {
     redirected: { value: original.redirected },
     type: { value: original.type },
     status: { value: original.status },
+    statusText: { value: original.statusText },
     clone: { value: () => imitate(clone(), original) },
   });
 }

@@ -60,14 +60,15 @@ export function throttledFetch(limiter: Limiter, options: ThrottledFetchOptions 
       waitLeftMs = Math.max(0, waitLeftMs - Math.max(pause.ms, Math.floor(performance.now() - waitingSince)));
 
       try {
-        const backoffMs = Math.max(backoff.pauseMs(key), leastBackoffMs);
+        let backoffMs = Math.max(backoff.pauseMs(key), leastBackoffMs);
         const response = await request.send(settings.fetch, retriesLeft === 0);
         const hint = readHint(response, request.method);
+        // A success shows that the last pause was long enough, even if it used up the quota again.
+        if (response.ok || hint.pauseMs !== undefined) backoff.reset(key);
+        if (response.ok) backoffMs = backoff.pauseMs(key);
         if (hint.pauseMs === undefined) {
           backoff.double(key, backoffMs);
           leastBackoffMs = backoffMs * 2;
-        } else {
-          backoff.reset(key);
         }
         // Pause before releasing, or the next waiter would be sent straight into the same refusal.
         pause = await pauseKey(limiter, key, Math.min(hint.pauseMs ?? backoffMs, settings.maxPauseMs));

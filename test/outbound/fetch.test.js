@@ -132,6 +132,18 @@ describe.each(['memory', 'Redis'])('on %s', (kind) => {
       expect(await sitOut('blocked')).toBe(1000);
     });
 
+    test('successes that each use the last of a quota do not lengthen the pause', async () => {
+      const lastOne = [200, { 'x-ratelimit-remaining': '0' }];
+      const { fetch, url, sitOut } = await setUp('100/s', [lastOne, [429], lastOne, lastOne]);
+      await fetch(url);
+      const call = fetch(url);
+      expect([await sitOut('blocked'), await sitOut('blocked')]).toEqual([1000, 2000]);
+      await call;
+      expect(await sitOut('blocked')).toBe(1000);
+      await fetch(url);
+      expect(await sitOut('blocked')).toBe(1000);
+    });
+
     test.each([
       ['a success with nothing left', 'GET', [200, { ratelimit: '"min";r=0;t=9' }]],
       ['a 503 to a POST', 'POST', [503, { 'retry-after': '9' }]],
@@ -223,6 +235,13 @@ describe.each(['memory', 'Redis'])('on %s', (kind) => {
         (response) => response.writeHead(429, { 'retry-after': '0' }).write('.'),
       ]);
       expect((await fetch(url)).status).toBe(200);
+    });
+
+    test('passes on a status text that is not Latin-1', async () => {
+      const reply = ({ socket }) => socket.end('HTTP/1.1 200 成功\r\nContent-Length: 2\r\n\r\nok');
+      const { fetch, url } = await setUp(ONE, [reply, reply]);
+      const [plain, response] = [await globalThis.fetch(url), await fetch(url)];
+      expect([response.statusText, await response.text()]).toEqual([plain.statusText, 'ok']);
     });
 
     test('leaves the response as fetch made it', async () => {
