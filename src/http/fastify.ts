@@ -56,9 +56,14 @@ export const rateLimit: FastifyPluginAsync<RateLimitOptions> = async (app, optio
     request.rateLimit = permit;
     if (permit.allowed || reply.sent) return permit.allowed;
     reply.code(refusalStatus(permit));
-    if (gate.onLimited) await gate.onLimited(permit, request, reply);
-    // Sent as text, so that the route's response schema cannot reshape it.
-    else reply.type(JSON_TYPE).send(JSON.stringify(refusalBody(permit)));
+    if (gate.onLimited) {
+      // Like a handler, it may return its body.
+      const body = await gate.onLimited(permit, request, reply);
+      if (isBody(body) && !reply.sent) reply.send(body);
+    } else {
+      // Sent as text, so that the route's response schema cannot reshape it.
+      reply.type(JSON_TYPE).send(JSON.stringify(refusalBody(permit)));
+    }
     return false;
   }
 
@@ -81,6 +86,11 @@ export const rateLimit: FastifyPluginAsync<RateLimitOptions> = async (app, optio
 
 // Without this, Fastify would keep the hooks to the plugin's own scope, which has no routes.
 Object.assign(rateLimit, { [Symbol.for('skip-override')]: true, [Symbol.for('fastify.display-name')]: 'headgate' });
+
+/** Text or plain data, and not the timer or the like that an arrow function returns when it will answer later. */
+function isBody(value: unknown): boolean {
+  return ['String', 'Object', 'Array', 'Buffer'].includes(value?.constructor?.name ?? '');
+}
 
 /** Fastify adds a HEAD route for each GET, and a second one for a prefix's closing slash. They share the count. */
 function routeName({ method, url }: { method: string | string[]; url: string }): string {

@@ -44,7 +44,7 @@ export const rateLimit = ((options: RateLimitOptions) => {
     if (!gate.needsEnding(permit)) return undefined;
     const finish = (status: number | undefined) => gate.finish(permit, status, [c]);
     const { incoming, outgoing } = nodeBindings(c) ?? {};
-    if (!incoming?.socket || !outgoing) return watchEnding(c.req.raw, finish, lifetimeOf(c));
+    if (!incoming?.socket || !outgoing) return watchEnding(c.req.raw, permit, finish, lifetimeOf(c));
     whenEnded(incoming.socket, outgoing, finish);
     return undefined;
   }

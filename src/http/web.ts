@@ -55,7 +55,7 @@ export function withRateLimit(
 
   async function serve(permit: Permit, args: AnyArgs): Promise<Response> {
     if (!gate.needsEnding(permit)) return handler(...args);
-    const ending = watchEnding(args[0], (status) => gate.finish(permit, status, args), args.find(isLifetime));
+    const ending = watchEnding(args[0], permit, (status) => gate.finish(permit, status, args), args.find(isLifetime));
     try {
       return ending(await handler(...args)) as Response;
     } catch (error) {

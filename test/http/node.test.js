@@ -114,3 +114,11 @@ test('limits Express routes one by one', async () => {
   const url = await listen(createServer(app));
   expect([...(await statuses(`${url}/a`, times(2))), (await send(`${url}/b`)).status]).toEqual([200, 429, 200]);
 });
+
+test('reports the binding limit when middlewares from two copies of the package are stacked', async () => {
+  vi.resetModules();
+  const copy = await import('headgate/express');
+  expect(copy.rateLimit).not.toBe(forExpress.rateLimit);
+  const app = express().use(forExpress.rateLimit({ limits: '5/min' }), copy.rateLimit({ limits: '100/min' }));
+  expect((await send(await listen(createServer(app)))).headers['ratelimit-limit']).toBe('5');
+});

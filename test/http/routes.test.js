@@ -168,6 +168,22 @@ describe('Fastify alone', () => {
     expect([await statuses(await listen(app.server), times(2)), served]).toEqual([[200, 429], 1]);
   });
 
+  test.each([
+    ['returns', async () => ({ slow: 'down' })],
+    ['sends later', (_decision, _request, reply) => setImmediate(() => reply.send({ slow: 'down' }))],
+    ['sends', (_decision, _request, reply) => reply.send({ slow: 'down' })],
+  ])('answers with the body that onLimited %s, as with a handler', async (_how, onLimited) => {
+    const app = Fastify().register(rateLimit, { limits: '0/hour', onLimited });
+    const response = await app.get('/', () => 'ok').inject('/');
+    expect([response.statusCode, response.json()]).toEqual([429, { slow: 'down' }]);
+  });
+
+  test("takes an empty list for a bad key on a route that borrows the app's limiter", async () => {
+    const app = Fastify().register(rateLimit, { limiter: createLimiter({ limits: '9/hour' }) });
+    app.get('/', { config: { rateLimit: { limits: '1/hour', key: () => [] } } }, () => 'ok');
+    expect(await twice(app, '/')).toEqual([500, 500]);
+  });
+
   test("does not guess the store behind the app's limiter", async () => {
     const options = { limiter: createLimiter({ limits: '9/hour' }) };
     await expect(SERVERS.Fastify(options, { a: { limits: '1/hour', blockFor: '1h' } })).rejects.toThrow(

@@ -95,6 +95,14 @@ describe.each(Object.keys(WRAPPERS))('%s', (name) => {
     expect((await limiter.peek('k')).remaining).toBe(1);
   });
 
+  test('frees the place when an outer layer drops the response unread', async () => {
+    const limiter = createLimiter({ limits: concurrency({ limit: 1 }) });
+    const remaining = async () => (await limiter.peek('k')).remaining;
+    const whileHeld = async (response) => [response.status, await remaining()];
+    expect(await wrap(endless, { limiter, key })(request()).then(whileHeld)).toEqual([200, 0]);
+    await expect.poll(() => globalThis.gc() ?? remaining(), { timeout: 5000 }).toBe(1);
+  });
+
   test('frees the place of a HEAD request, whose stream is dropped', async () => {
     const [limiter, context] = [createLimiter({ limits: concurrency({ limit: 1 }) }), runtime()];
     await wrap(endless, { limiter, key })(request({ method: 'HEAD' }), {}, context);

@@ -119,7 +119,8 @@ function isFixed<Args extends unknown[], T>(value: PerRequest<Args, T>): value i
 }
 
 function scoped(key: Key, scope: string | undefined): Key {
-  return scope === undefined ? key : [scope, key].flat();
+  // An empty list is no key, and the scope must not make it one.
+  return scope === undefined || (Array.isArray(key) && key.length === 0) ? key : [scope, key].flat();
 }
 
 function acquireOne({ limiter, key, cost, tier, limits }: Entry): Promise<Permit> {

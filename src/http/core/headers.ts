@@ -84,10 +84,20 @@ function quotaPolicies(statuses: readonly LimitStatus[]): string | undefined {
     for (const other of statuses)
       if (other.limit === status.limit && other.perMs > (longest?.perMs ?? 0)) longest = other;
     if (longest !== status) continue;
-    const policy = `${status.limit};w=${wholeSeconds(status.perMs)}`;
+    const policy = quotaPolicy(status);
     policies = policies === undefined ? policy : `${policies}, ${policy}`;
   }
   return policies;
+}
+
+let lastPolicy = { limit: 0, perMs: 0, text: '' };
+
+/** Most requests meet the same limit as the one before. */
+function quotaPolicy({ limit, perMs }: LimitStatus): string {
+  if (limit !== lastPolicy.limit || perMs !== lastPolicy.perMs) {
+    lastPolicy = { limit, perMs, text: `${limit};w=${wholeSeconds(perMs)}` };
+  }
+  return lastPolicy.text;
 }
 
 /** Limits that share a name are told apart by their limiters' names, and failing that by number. */

@@ -19,20 +19,22 @@ export interface HeaderSink {
 /** Writes one style of headers, for the binding decision and every limit of the request. */
 export type HeaderWriter = (sink: HeaderSink, binding: Decision, reports: readonly Report[]) => void;
 
-// A shared symbol, since middlewares from the ES module and the CommonJS build may be stacked.
+// Global, since middlewares from the ES module and the CommonJS build may be stacked.
 const REPORTS = Symbol.for('headgate.reports');
+const shared = globalThis as { [REPORTS]?: WeakMap<object, Report[]> };
+shared[REPORTS] ??= new WeakMap();
+// Not a property of the holder: each one added to an Express response gives it a shape of its own, which V8 is slow on.
+const reportsByHolder = shared[REPORTS];
 
-type Holder = { [REPORTS]?: Report[] | undefined };
-
-/** The reports of all the middlewares that a request has met, kept on an object that lives as long as it does. */
+/** The reports of all the middlewares that a request has met. `holder` is an object that lives as long as it does. */
 export function reportsOf(holder: object): Report[] {
-  const reports = (holder as Holder)[REPORTS] ?? [];
-  if (reports.length === 0) (holder as Holder)[REPORTS] = reports;
+  const reports = reportsByHolder.get(holder) ?? [];
+  if (reports.length === 0) reportsByHolder.set(holder, reports);
   return reports;
 }
 
 export function forgetReports(holder: object): void {
-  (holder as Holder)[REPORTS] = undefined;
+  reportsByHolder.delete(holder);
 }
 
 /** A middleware that sees a request twice, as in two GraphQL resolvers, reports once. */

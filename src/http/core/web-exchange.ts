@@ -1,5 +1,5 @@
 // What the adapters over the standard Request and Response have in common.
-import type { Decision } from '../../index.ts';
+import type { Decision, Permit } from '../../index.ts';
 import { JSON_TYPE, refusalBody, refusalStatus, retryAfter } from './refusal.ts';
 import { type Report, writeReports } from './report.ts';
 
@@ -15,6 +15,9 @@ const HANDLER_ERROR_STATUS = 500;
 
 /** Reading this far ahead sees the end of a one-piece body even if nobody reads the response. */
 const READ_AHEAD_CHUNKS = 2;
+
+/** Frees the place behind a body that was neither read nor cancelled, as when a middleware swaps the response. */
+let dropped: FinalizationRegistry<Permit> | undefined;
 
 export function refusalResponse(decision: Decision): Response {
   const headers = { 'Content-Type': JSON_TYPE };
@@ -41,6 +44,7 @@ export function withHeaders(response: Response, reports: readonly Report[], deci
 /** Sees to it that a permit ends once: with its response's body, or as soon as the client leaves. */
 export function watchEnding(
   request: Request,
+  permit: Permit,
   finish: (status: number | undefined) => Promise<void>,
   lifetime: Lifetime | undefined,
 ): Ending {
@@ -66,8 +70,17 @@ export function watchEnding(
       return response;
     }
     const body = watchBody(response.body, (isWhole) => end(isWhole ? response.status : undefined));
+    if (typeof FinalizationRegistry === 'function') {
+      dropped ??= new FinalizationRegistry(release);
+      dropped.register(body, permit);
+    }
     return new Response(body, response);
   };
+}
+
+// Not a closure, which would keep the first request alive for good.
+function release(permit: Permit): void {
+  void permit.release();
 }
 
 function watchBody(body: ReadableStream<Uint8Array>, onEnd: (isWhole: boolean) => void): ReadableStream<Uint8Array> {
