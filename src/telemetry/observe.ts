@@ -54,7 +54,7 @@ export class Observer {
       users: new Set(),
       subscriptions: [
         limiter.on('decision', (decision, { tier = '' }) => {
-          this.#count({ limiter: limiter.name, tier, outcome: outcomeOf(decision) });
+          this.#count({ limiter: limiter.name, tier, outcome: outcomeOf(decision, limiter) });
         }),
         limiter.on('degraded', Object.assign(onDegraded, { [PASSIVE]: true })),
         limiter.on('recovered', () => {
@@ -74,8 +74,9 @@ interface Watch {
   readonly subscriptions: readonly (() => void)[];
 }
 
-function outcomeOf({ allowed, reason }: Decision): DecisionLabels['outcome'] {
-  if (reason === undefined) return 'allowed';
+function outcomeOf({ allowed, reason }: Decision, { shadow }: Limiter): DecisionLabels['outcome'] {
+  // A joint decision that passes carries the reason of its shadow entry, which is not this limiter's.
+  if (reason === undefined || (allowed && !shadow)) return 'allowed';
   return allowed ? `shadow-${reason}` : reason;
 }
 

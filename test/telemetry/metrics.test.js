@@ -1,6 +1,6 @@
 import { metrics } from '@opentelemetry/api';
 import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
-import { createLimiter } from 'headgate';
+import { createLimiter, tryConsumeAll } from 'headgate';
 import * as otel from 'headgate/otel';
 import * as prometheus from 'headgate/prometheus';
 import { redisStore } from 'headgate/redis';
@@ -69,6 +69,15 @@ describe.each([
       'trial||shadow-limited': 1,
     });
     expect(await read('degraded')).toEqual({ api: 0, trial: 0 });
+  });
+
+  test("does not put a shadow limiter's refusal down to the limiter beside it", async () => {
+    const { instrument, read } = setUp();
+    const api = createLimiter({ name: 'api', limits: '9/hour' });
+    const trial = createLimiter({ name: 'trial', limits: '0/hour', shadow: true });
+    for (const limiter of [api, trial]) instrument(limiter);
+    await tryConsumeAll([api, trial].map((limiter) => ({ limiter, key: 'a' })));
+    expect(await read('decisions')).toEqual({ 'api||allowed': 1, 'trial||shadow-too-large': 1 });
   });
 
   test('neither keys nor made-up tiers add a series', async () => {
