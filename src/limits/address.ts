@@ -12,7 +12,24 @@ const DEFAULT_IPV6_SUBNET = 56;
 const MAX_ADDRESS_LENGTH = 128;
 
 // A symbol, so that no object parsed from a request can pass; a shared one, for the ES module and CommonJS builds.
-const BRAND = Symbol.for('headgate.address');
+export const KEY_TEXT: unique symbol = Symbol.for('headgate.address');
+
+class ParsedAddressKey implements AddressKey {
+  readonly kind = 'headgate.address';
+  readonly address: string;
+  /** Made once, so that a key which is used again is not joined and hashed again. */
+  readonly [KEY_TEXT]: string;
+
+  constructor(address: string) {
+    this.address = address;
+    this[KEY_TEXT] = `@${address}`;
+  }
+
+  /** Else a key built in a template would be the same for every client. */
+  toString(): string {
+    return this.address;
+  }
+}
 
 // Four decimal parts only. ipaddr.js alone would read '010.1.1.1' as 8.1.1.1, and '12345' as an address.
 const OCTET = String.raw`(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)`;
@@ -42,11 +59,11 @@ export function addressKey(ip: string, options?: { ipv6Subnet?: number | undefin
       `addressKey takes one IP address, such as a socket's remoteAddress, but got ${got}.`,
     );
   }
-  return Object.freeze({ kind: 'headgate.address', address, [BRAND]: true });
+  return Object.freeze(new ParsedAddressKey(address));
 }
 
-export function isAddressKey(value: unknown): value is AddressKey {
-  return typeof value === 'object' && value !== null && BRAND in value;
+export function isAddressKey(value: unknown): value is ParsedAddressKey {
+  return typeof value === 'object' && value !== null && KEY_TEXT in value;
 }
 
 function spell(ip: string, ipv6Subnet: number): string | undefined {

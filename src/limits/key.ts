@@ -1,5 +1,5 @@
 import { HeadgateError } from '../errors.ts';
-import { isAddressKey } from './address.ts';
+import { isAddressKey, KEY_TEXT } from './address.ts';
 import { kindOnly } from './check.ts';
 
 const MAX_KEY_LENGTH = 16_384;
@@ -27,7 +27,7 @@ export function keyText(key: unknown): string {
 }
 
 function encode(key: unknown): string {
-  if (isAddressKey(key)) return `@${key.address}`;
+  if (isAddressKey(key)) return key[KEY_TEXT];
   if (Array.isArray(key) && key.length > 0) return encodeList(key);
   const text = textOf(key, 'A key');
   checkLength(text.length);
@@ -42,7 +42,7 @@ function encodeList(parts: readonly unknown[]): string {
     const text = isAddress ? part.address : textOf(part, 'Each part of a key');
     length += text.length;
     checkLength(length);
-    encoded += (encoded === '' ? '[' : ',') + (isAddress ? `@${text}` : JSON.stringify(text));
+    encoded += (encoded === '' ? '[' : ',') + (isAddress ? part[KEY_TEXT] : JSON.stringify(text));
   }
   return `${encoded}]`;
 }

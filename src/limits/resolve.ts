@@ -8,14 +8,24 @@ import type { Limit, NamedLimit } from './types.ts';
 const MAX_LIMITS = 100;
 const MAX_NAME_LENGTH = 256;
 
+// Marks the one empty record that means no limits. A shared symbol, for the ES module and CommonJS builds.
+const MADE_OF_NONE = Symbol.for('headgate.unlimited');
+
 /** Limits in any form that users may write, as a checked and named list in the order given. */
 export function resolveLimits(input: unknown, code: InputCode): NamedLimit[] {
   if (isUnlimited(input)) return [];
   const isNamed = isRecord(input) && !('algorithm' in input);
   const entries = isNamed ? Object.entries(input) : [];
+  if (isNamed && entries.length === 0 && MADE_OF_NONE in input) return [];
   const items: readonly unknown[] = isNamed ? entries : Array.isArray(input) ? input : [input];
   checkHowMany(items.length, code);
   return isNamed ? entries.flatMap(([name, item]) => resolveNamed(name, item, code)) : resolveUnnamed(items, code);
+}
+
+/** Copies of `limits` by name, as a record that `resolveLimits` takes back even if it is empty. */
+export function limitsRecord(limits: readonly NamedLimit[]): Record<string, Limit> {
+  if (limits.length === 0) return Object.defineProperty({}, MADE_OF_NONE, { value: true });
+  return Object.fromEntries(limits.map(({ name, limit }) => [name, { ...limit }]));
 }
 
 function isUnlimited(input: unknown): boolean {

@@ -90,3 +90,7 @@ test('any text gives a key or a HeadgateError, as parseAddress foretells', () =>
     SEEDED,
   );
 });
+
+test('in a template it is its address, so that clients do not share one key', () => {
+  expect(`${addressKey('::ffff:192.0.2.1')} ${addressKey('2001:db8::1')}`).toBe('192.0.2.1 2001:db8::/56');
+});

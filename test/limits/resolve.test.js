@@ -1,7 +1,8 @@
 import fc from 'fast-check';
+import { createLimiter } from 'headgate';
 import { expect, test } from 'vitest';
 import { concurrency, gcra } from '../../src/limits/limit.ts';
-import { resolveLimits } from '../../src/limits/resolve.ts';
+import { limitsRecord, resolveLimits } from '../../src/limits/resolve.ts';
 import { attempt, messageOf, SEEDED } from './support.js';
 
 const resolve = (input) => resolveLimits(input, 'INVALID_ARGUMENT');
@@ -29,6 +30,25 @@ test('a limit that came as JSON is checked and copied', () => {
   const resolved = resolve({ calls: input });
   input.limit = 6;
   expect(resolved).toStrictEqual([{ name: 'calls', limit: { algorithm: 'gcra', limit: 5, per: 1000 } }]);
+});
+
+test.each(['unlimited', '10/s; 500/hour'])('the record of %j reads back the same', (input) => {
+  expect(resolve(limitsRecord(resolve(input)))).toEqual(resolve(input));
+});
+
+test('only the record that was made of no limits may be empty', () => {
+  const [none, emptied] = [limitsRecord([]), limitsRecord(resolve({ calls: '1/s' }))];
+  delete emptied.calls;
+  expect(none).toStrictEqual({});
+  for (const input of [{ ...none }, emptied]) expect(() => resolve(input)).toThrow('is empty');
+  expect(resolve(Object.assign(none, { calls: '1/s' }))).toHaveLength(1);
+});
+
+test("an unlimited key's limits can be copied to another key", async () => {
+  const limiter = createLimiter({ limits: '0/s' });
+  await limiter.setLimits('a', 'unlimited');
+  await limiter.setLimits('b', await limiter.getLimits('a'));
+  expect(await limiter.tryConsume('b')).toMatchObject({ allowed: true, limit: Infinity });
 });
 
 test('100 limits are the most, however they are written', () => {
