@@ -64,6 +64,8 @@ export class Answer implements Decision {
   }
 
   get limits(): readonly LimitStatus[] {
+    // A test runner's diff reads this from a clone, which has no private fields.
+    if (!(#limits in this)) return [];
     if (!Array.isArray(this.#limits)) {
       const { limit, remaining, resetAfterMs } = this;
       this.#limits = [statusOf(this.#limiter, this.#limits as Meter, limit - remaining, remaining, 0, resetAfterMs)];

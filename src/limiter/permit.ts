@@ -45,7 +45,7 @@ export class HeldPermit implements Permit {
   }
 
   get limits(): readonly LimitStatus[] {
-    return this.#decision.limits;
+    return #decision in this ? this.#decision.limits : [];
   }
 
   toJSON(): Decision {

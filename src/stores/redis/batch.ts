@@ -4,7 +4,7 @@ import { type Call, CONSUME } from '../backend.ts';
 import { Code, callOnWire, fitsInPlace, isSameCall, NEWER_FORMAT, planOnWire, Reader } from './wire.ts';
 
 /** Small enough that Redis, which runs one script at a time, is never held for long. */
-const MAX_OPERATIONS = 48;
+const MAX_OPERATIONS = 64;
 /** Like calls on one key are one operation, up to this many in a batch. */
 const MAX_CALLS = 512;
 

@@ -179,6 +179,8 @@ function inOrderOn(pool: NodeRedisPool): (words: string[]) => Promise<unknown> {
       } catch (error) {
         for (const { reject } of group) reject(error);
       }
+      // The pool takes its connection back a moment after it answers. Asked sooner, it would open another.
+      await undefined;
     }
     isSending = false;
   }

@@ -72,7 +72,8 @@ export class Courier {
     const stamp = Math.floor(Math.random() * 2 ** 48);
     const body = `${receiptTtlMs},${routing},${flight.isProbe},${stamp},${batch.encode()}`;
     const firstSentMs = monotonicMs();
-    let command: 'EVAL' | 'EVALSHA' = this.isGreeted ? 'EVALSHA' : 'EVAL';
+    // The first batch brings the script, which saves a round trip on a server that lacks it.
+    let command: 'EVAL' | 'EVALSHA' = sequence === 1 ? 'EVAL' : 'EVALSHA';
     try {
       for (let sentMs = firstSentMs; ; sentMs = monotonicMs()) {
         const args = [`[${sequence},${this.windowFor(flight, sentMs)},${body}]`, ...keyArgs];

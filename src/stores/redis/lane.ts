@@ -2,6 +2,7 @@ import { afterIo, detached, monotonicMs } from '../../runtime.ts';
 import { Batch, type Operation } from './batch.ts';
 import type { Courier, Delivery, Flight } from './courier.ts';
 import type { Health } from './health.ts';
+import { Replies } from './replies.ts';
 import { Watchdog, type Watched } from './watchdog.ts';
 
 /** The rest of a burst waits here, where its timeout has not begun. */
@@ -37,6 +38,7 @@ export class Lane {
   private waitingFrom = 0;
   private readonly flights = new Set<LaneFlight>();
   private readonly watchdog: Watchdog<LaneFlight>;
+  private readonly replies: Replies;
   private callsInFlight = 0;
   private isFlushDue = false;
   private isInBurst = false;
@@ -45,6 +47,7 @@ export class Lane {
     this.network = network;
     this.id = id;
     this.shardPrefix = shardPrefix;
+    this.replies = new Replies((change) => network.addWork(change));
     this.watchdog = new Watchdog(this.flights, network.timeoutMs, (flight) => this.fail(flight));
   }
 
@@ -63,6 +66,8 @@ export class Lane {
       this.flushSoon();
     }
     batch.add(operation);
+    // There is nothing to gain by holding a full batch.
+    if (batch.isFull) detached(this.sendWaiting);
   }
 
   probe(operation: Operation): void {
@@ -75,13 +80,18 @@ export class Lane {
   private flushSoon(): void {
     if (this.isFlushDue) return;
     this.isFlushDue = true;
-    detached(this.flights.size === 0 ? this.flush : this.flushAfterIo);
+    detached(this.flights.size === 0 && !this.replies.isBusy ? this.flush : this.flushAfterIo);
   }
 
   private readonly flushAfterIo = (): void => afterIo(this.flush);
 
   private readonly flush = (): void => {
     this.isFlushDue = false;
+    this.sendWaiting();
+  };
+
+  /** Sends what there is room for. While a flush is due, a batch that is not yet full is left to it. */
+  private readonly sendWaiting = (): void => {
     while (this.waiting.length > 0) {
       // The first batch goes alone: it loads the script and learns Redis's time.
       if (this.flights.size > 0 && !this.network.courier.isGreeted) return;
@@ -91,6 +101,7 @@ export class Lane {
         return;
       }
       const batch = this.waiting[this.waitingFrom] as Batch;
+      if (this.isFlushDue && !batch.isFull) return;
       this.waiting[this.waitingFrom++] = undefined;
       this.send(batch, false, false);
       if (this.waitingFrom === this.waiting.length) this.clearWaiting();
@@ -135,16 +146,14 @@ export class Lane {
       network.health.hint(id);
       return;
     }
-    try {
-      if (delivery === 'late') {
-        this.fail(flight);
-        return;
-      }
-      if (delivery === 'moving') this.sendSolo(flight);
-      else if (delivery !== 'cross-slot') flight.batch.answer(delivery);
-      else if (!network.regroup(id, flight.batch.operations)) throw new Error('CROSSSLOT, for keys with one hash tag');
-    } catch (error) {
-      this.fail(flight, error);
+    if (delivery === 'late') {
+      this.fail(flight);
+      return;
+    }
+    if (delivery === 'moving') this.sendSolo(flight);
+    else if (delivery !== 'cross-slot') this.replies.add(flight.batch, delivery);
+    else if (!network.regroup(id, flight.batch.operations)) {
+      this.fail(flight, new Error('CROSSSLOT, for keys with one hash tag'));
       return;
     }
     if (flight.isProbe && typeof delivery !== 'string') network.health.recover(id);
@@ -154,7 +163,7 @@ export class Lane {
         if (later.isInBurst && later.sentMs >= flight.sentMs) later.expiresMs = expiresMs;
     }
     this.land(flight);
-    if (!this.isFlushDue) this.flush();
+    this.sendWaiting();
   }
 
   /** Sends a batch's operations again, a record to a script, because their slot is migrating. */

@@ -2,7 +2,7 @@
 import { Gauge, MAX_SPAN_MS } from '../../algorithms/meter.ts';
 import { Plan } from '../../algorithms/plan.ts';
 import { escapeText } from '../../limits/escape.ts';
-import { type Call, chargeTo, HOLD, newOutcome, type Outcome, PEEK } from '../backend.ts';
+import { ALLOWED, type Call, chargeTo, HOLD, newOutcome, type Outcome, PEEK } from '../backend.ts';
 
 export const Code = {
   DECIDE: 1,
@@ -102,6 +102,7 @@ export class Reader {
   /** How many like calls the last outcome answers. */
   callCount = 0;
   private isCharged = false;
+  private last: Outcome | undefined;
   private readonly reply: readonly unknown[];
   private position = 2;
 
@@ -130,10 +131,12 @@ export class Reader {
   /** The outcome of the last of `callCount` like calls. */
   outcome(call: Call): Outcome {
     const head = this.number();
+    if (head < 0) return this.again(call, -head);
     this.callCount = Math.floor(head / PER_CALL);
     this.isCharged = (head & IS_CHARGED) !== 0;
     const plan = head & HAS_STORED_LIMITS ? (this.storedPlan() as Plan) : call.plan;
     const outcome = newOutcome(plan, head & VERDICT_MASK, new Array<Gauge>(plan.meters.length));
+    this.last = outcome;
     if (outcome.verdict === NEWER_FORMAT) return outcome;
     if (this.isCharged) outcome.granted = call.isPartial ? this.number() : call.cost;
     if (head & HAS_BLOCK) outcome.blockedMs = this.number();
@@ -154,6 +157,18 @@ export class Reader {
       gauge.run = this.number();
       gauge.mark = this.number();
     }
+    return outcome;
+  }
+
+  /** The last outcome over again, for another key in the same fixed window. */
+  private again(call: Call, used: number): Outcome {
+    const gauge = new Gauge();
+    const { phase, lifeMs } = (this.last as Outcome).gauges[0];
+    gauge.used = used;
+    gauge.phase = phase;
+    gauge.lifeMs = lifeMs;
+    const outcome = newOutcome(call.plan, ALLOWED, [gauge]);
+    outcome.granted = call.cost;
     return outcome;
   }
 

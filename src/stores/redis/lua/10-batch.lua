@@ -28,10 +28,14 @@ local function compile(limits)
     prefix, numbers = prefix .. limits[i][ID] .. ' ', numbers .. 'ddddd'
   end
   prefix = prefix .. ';'
+  local start = string.format('<I4c%d', #prefix)
   return {
     limits = limits,
     prefix = prefix,
-    format = '<I4c' .. #prefix .. numbers,
+    format = start .. numbers,
+    -- The head as far as the end of the first slot.
+    leadFormat = start .. 'ddddddddd',
+    checksumOffset = string.format('%d', 20 + #prefix),
     headSize = 4 + #prefix + 8 * #numbers,
   }
 end

@@ -1,8 +1,8 @@
 -- The commonest decision, made lean: a plain call that passes, on a record with just its limits that nothing else in the
 -- batch touches. It works on the record's bytes, with no table, and leaves any other case untouched for decide().
 
--- By key index: bytes to write, and where. That is an offset as text, or for a whole value its TTL, 0 keeping the old one.
-local newBytes, newPlaces = {}, {}
+-- By key index: bytes to write; their offset, unless they are the whole value; and then its TTL, if that is to change.
+local newBytes, newOffsets, newTtls = {}, {}, {}
 
 -- As sliding.advance(), for a series that is all inline. Returns the tail, used, at and the mark; or nothing.
 local function advanceInline(tail, limit, t, used, at, closing, newest)
@@ -42,14 +42,43 @@ local function advanceInline(tail, limit, t, used, at, closing, newest)
   return tail, used, at, first + count
 end
 
+-- decideInPlace() for a run of keys that are all inside the one window of the epoch: only their counts move. After the
+-- first result, each is just the count, negated.
+local function countInWindow(first, last, call, times)
+  local plan, amount = plans[call[CALL_PLAN]], call[CALL_COST] * times
+  local limit, prefix, format, headSize, offset = plan.limits[1], plan.prefix, plan.leadFormat, plan.headSize, plan.checksumOffset
+  local reply, length, values, types, now, newBytes, newOffsets = reply, replyLength, values, types, now, newBytes, newOffsets
+  local start, room, pack, unpackBytes = now - now % limit[PER], limit[LIMIT] - amount, pack, unpackBytes
+  local finish = start + limit[PER]
+  local neededUntil, index = redisNow + finish - now + MAX_SKEW_MS, first
+  while index <= last do
+    local value = values[index]
+    if not value or #value < headSize or types[index] then break end
+    local size, valuePrefix, keepUntil, blockedUntil, checksum, time, used, at, extra, run, emptyAt = unpackBytes(format, value)
+    if valuePrefix ~= prefix or size ~= #value or time > now or blockedUntil > now or keepUntil < neededUntil then break end
+    if at ~= start or emptyAt ~= finish or extra ~= 0 or used > room then break end
+    if checksum ~= keepUntil + blockedUntil + time + used + at + run + emptyAt then break end
+    used = used + amount
+    newBytes[index], newOffsets[index] = pack('<ddd', checksum + amount + now - time, now, used), offset
+    if index > first then
+      length = length + 1
+      reply[length] = -used
+    else
+      reply[length + 1], reply[length + 2], reply[length + 3], length = IS_CHARGED + times * PER_CALL, used, now - at, length + 3
+    end
+    index = index + 1
+  end
+  replyLength = length
+  return index
+end
+
 -- Decides `times` like calls on each key from `first` to `last`. Returns the index of the first key that it left.
 local function decideInPlace(first, last, call, times)
   local plan, amount, isHeld = plans[call[CALL_PLAN]], call[CALL_COST] * times, call[CALL_MODE] == HOLD
   local limits, prefix, headSize = plan.limits, plan.prefix, plan.headSize
-  -- The head, as far as the end of the first slot.
-  local format, checksumOffset = '<I4c' .. #prefix .. 'ddddddddd', tostring(20 + #prefix)
+  local format, checksumOffset = plan.leadFormat, plan.checksumOffset
   local limitCount, secondSlot, width = #limits, 37 + #prefix + SLOT_SIZE, isHeld and 4 or 2
-  local reply, values, types, now, redisNow, newBytes, newPlaces = reply, values, types, now, redisNow, newBytes, newPlaces
+  local reply, values, types, now, redisNow, newBytes, newOffsets = reply, values, types, now, redisNow, newBytes, newOffsets
   local pack, unpackBytes, result = pack, unpackBytes, IS_CHARGED + times * PER_CALL
 
   for index = first, last do
@@ -120,12 +149,12 @@ local function decideInPlace(first, last, call, times)
     if ttl or tail then
       if ttl then newSum, keepUntil = newSum - keepUntil + redisNow + ttl, redisNow + ttl end
       tail = tail or (size > headSize and string.sub(value, headSize + 1)) or ''
-      newBytes[index], newPlaces[index] = pack(
+      newBytes[index], newTtls[index] = pack(
         format, headSize + #tail, prefix, keepUntil, blockedUntil, newSum, now, firstUsed, firstAt, firstExtra, firstRun, firstEmptyAt
-      ) .. (laterSlots or '') .. tail, ttl or 0
+      ) .. (laterSlots or '') .. tail, ttl
     else
       local bytes = pack('<ddddddd', newSum, now, firstUsed, firstAt, firstExtra, firstRun, firstEmptyAt)
-      newBytes[index], newPlaces[index] = laterSlots and bytes .. laterSlots or bytes, checksumOffset
+      newBytes[index], newOffsets[index] = laterSlots and bytes .. laterSlots or bytes, checksumOffset
     end
     replyLength = length
   end

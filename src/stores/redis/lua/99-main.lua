@@ -64,13 +64,20 @@ local function run()
       -- Fields: the first key, the last key, the call, how many times on each.
       local index, last, call, times = op[2], op[3], calls[op[4]], op[5]
       local isInPlace = op[1] == OP_DECIDE_IN_PLACE and redisNow and routing ~= SOLO
+      local limits = plans[call[CALL_PLAN]].limits
+      local isOneWindow = isInPlace and #limits == 1 and limits[1][MECHANISM] == FIXED and limits[1][IS_EPOCH_ALIGNED]
+        and call[CALL_MODE] == CONSUME
       while index <= last do
-        if isInPlace then index = decideInPlace(index, last, call, times) end
+        if isOneWindow then index = countInWindow(index, last, call, times) end
         if index > last then break end
-        current = index
-        local left = times
-        repeat left = left - useGeneral().decide(call, left, SPEND) until left == 0
-        index = index + 1
+        local upTo = isOneWindow and index or last
+        if isInPlace then index = decideInPlace(index, upTo, call, times) end
+        if index <= upTo then
+          current = index
+          local left = times
+          repeat left = left - useGeneral().decide(call, left, SPEND) until left == 0
+          index = index + 1
+        end
       end
     elseif op[1] == OP_CLOCK then
       now = op[2]
@@ -122,25 +129,25 @@ while not isDone do
   local size, magic, version = unpackBytes('<I4c3B', value .. '\0\0\0\0\0\0\0\0')
   local isNewer = current > 1 and size == #value and magic == '\255HG' and version > 1
   faults[current], values[current] = isNewer and 'newer' or 'corrupt', false
-  records, changed, states, newBytes, general = {}, {}, {}, {}, nil
+  records, changed, states, newBytes, newOffsets, general = {}, {}, {}, {}, {}, nil
   isDone, status, commands, receipt, timeForTtls = pcall(run)
 end
 if status then return { status, reply[2] } end
 if not commands then return reply end
 
-local call, type, keys, newBytes, newPlaces = redis.call, type, keys, newBytes, newPlaces
+local call = redis.call
 -- The receipt goes first: a server that is full or read-only refuses it before anything has changed.
 if routing ~= SOLO then redis.call('SET', keys[1], receipt, 'PX', receiptTtl) end
 for index = 2, #keys do
-  local bytes, place = newBytes[index], newPlaces[index]
+  local bytes, offset = newBytes[index], newOffsets[index]
   if not bytes then
     if changed[index] then general.writeHead(keys[index], records[index], values[index], timeForTtls) end
-  elseif place == 0 then
-    call('SET', keys[index], bytes, 'KEEPTTL')
-  elseif type(place) == 'number' then
-    call('SET', keys[index], bytes, 'PX', place)
+  elseif offset then
+    call('SETRANGE', keys[index], offset, bytes)
+  elseif newTtls[index] then
+    call('SET', keys[index], bytes, 'PX', newTtls[index])
   else
-    call('SETRANGE', keys[index], place, bytes)
+    call('SET', keys[index], bytes, 'KEEPTTL')
   end
 end
 for i = 1, #commands do redis.call(unpack(commands[i])) end
