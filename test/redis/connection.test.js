@@ -131,6 +131,13 @@ test.each([
   await expectSamples(connection);
 });
 
+test.each(named(/pool/))('$name is not made to grow', async (form) => {
+  const { client, close } = await form.connect(servers.standalone);
+  onTestFinished(close);
+  await expectSamples(connectionTo(client));
+  expect(client.totalClients).toBe(1);
+});
+
 test('a client leased from node-redis Sentinel works', async () => {
   const { client, close } = await clientNamed('node-redis 6 Sentinel').connect(servers.sentinel);
   onTestFinished(close);
