@@ -22,7 +22,7 @@ export class Holding {
     this.leaseMs = Infinity;
     if (!this.hasPlace) return;
     for (const meter of charged.plan.meters) if (meter.isConcurrency) this.leaseMs = Math.min(this.leaseMs, meter.pace);
-    countPlace(part.table, part.key, 1);
+    countPlace(part.table, part.key, charged.plan, 1);
     this.renewIn(this.leaseMs / RENEWALS_PER_LEASE);
   }
 
@@ -50,7 +50,7 @@ export class Holding {
     if (freesPlace) {
       this.hasPlace = false;
       this.cancelRenewal?.();
-      countPlace(table, key, -1);
+      countPlace(table, key, this.charged.plan, -1);
     }
     const { meters } = this.charged.plan;
     const changes = adjustment.changes.map((change, index) =>

@@ -1,4 +1,6 @@
 // What this process knows of a key beyond the store: the places that it holds, and who is waiting.
+import type { Meter } from '../algorithms/meter.ts';
+import type { Plan } from '../algorithms/plan.ts';
 import type { Table } from '../stores/backend.ts';
 
 export interface Wakeable {
@@ -31,12 +33,18 @@ export function wake(table: Table, key: string): void {
   lines.get(table, key)?.wake();
 }
 
-export function placesHeld(table: Table, key: string): number {
-  return places.get(table, key) ?? 0;
+// A meter's id holds no space.
+const placeKey = (key: string, meter: Meter): string => `${meter.id} ${key}`;
+
+export function placesHeld(table: Table, key: string, meter: Meter): number {
+  return places.get(table, placeKey(key, meter)) ?? 0;
 }
 
-export function countPlace(table: Table, key: string, change: 1 | -1): void {
-  const count = placesHeld(table, key) + change;
-  if (count > 0) places.set(table, key, count);
-  else places.delete(table, key);
+/** Counts a place taken or freed under each of the plan's concurrency limits. */
+export function countPlace(table: Table, key: string, plan: Plan, change: 1 | -1): void {
+  for (const meter of plan.meters.filter(({ isConcurrency }) => isConcurrency)) {
+    const count = placesHeld(table, key, meter) + change;
+    if (count > 0) places.set(table, placeKey(key, meter), count);
+    else places.delete(table, placeKey(key, meter));
+  }
 }

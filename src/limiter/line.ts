@@ -1,31 +1,18 @@
-import type { Plan } from '../algorithms/plan.ts';
 import type { Decision } from '../decision.ts';
-import { detached, isRequestBound } from '../runtime.ts';
-import { ALLOWED, LIMITED, needOf, type Outcome, TOO_LARGE } from '../stores/backend.ts';
+import { detached } from '../runtime.ts';
+import { TOO_LARGE } from '../stores/backend.ts';
 import { setAlarm, timeOn } from '../stores/clock.ts';
 import type { Clock } from '../stores/types.ts';
 import { answerOne, assumedOutcome, withWait } from './answer.ts';
+import { type Refusal, refusalOf, rulingsFor } from './attempt.ts';
 import type { Part, Ruling } from './core.ts';
 import { answerOf } from './decide.ts';
-import { placesHeld } from './key-state.ts';
-import { noteAnswer, noteFailure, ruleByPolicy } from './outage.ts';
 import { HeldPermit } from './permit.ts';
 import { type Waiter, Waiters } from './waiters.ts';
 
 /** How often to ask about what gives no sign: a place held by another process, or a store that is down. */
 const POLL_MS = 100;
 const MAX_GROUP_SIZE = 256;
-
-/** Why the first waiter is asleep. */
-interface Refusal {
-  readonly decision: Decision;
-  readonly atMs: number;
-  /** Nobody passes sooner than this after `atMs`. 0 if the wait is unknown. */
-  readonly waitMs: number;
-  /** The limits in force, if they are not the waiter's own. */
-  readonly storedPlan: Plan | undefined;
-  readonly isPolled: boolean;
-}
 
 /** Serves one key's waiters in order. Only the front of the line asks the store, and the line has one timer. */
 export class Line {
@@ -116,8 +103,14 @@ export class Line {
 
   /** Puts the line to sleep behind a refused waiter, unless that one must leave. */
   private hold(first: Waiter, refusal: Refusal): void {
-    if (this.isWoken && refusal.decision.reason !== 'unavailable') return;
     const nowMs = timeOn(this.clock);
+    if (this.isWoken && refusal.decision.reason !== 'unavailable') {
+      // The refusal may be stale, so the line asks again; but not for those whose time is up.
+      for (let late = this.waiters.mostUrgent; late && late.deadlineMs < nowMs; late = this.waiters.mostUrgent) {
+        this.end(late, refusal.decision);
+      }
+      return;
+    }
     // A refusal holds for the next waiter too only if that asks for the same.
     for (let waiter: Waiter | undefined = first; isTooLate(waiter, refusal, 0, nowMs); ) {
       this.end(waiter, refusal.decision);
@@ -138,7 +131,7 @@ export class Line {
       const plan = refusal.storedPlan ?? call.plan;
       // Without the store, the key may have stored limits that nobody here knows.
       const spanMs = waiters.count(waiter, plan);
-      if (waiter === waiters.first || refusal.decision.degraded) continue;
+      if (waiter === waiters.first || refusal.decision.degraded || !refusal.isPlanLasting) continue;
       if (spanMs === Infinity) this.end(waiter, answerOne(core.name, call, assumedOutcome(plan, TOO_LARGE), false));
       else if (isTooLate(waiter, refusal, spanMs, nowMs))
         this.end(waiter, withWait(refusal.decision, waitMs + spanMs || refusal.decision.retryAfterMs));
@@ -153,7 +146,9 @@ export class Line {
     const untilDeadlineMs = (this.waiters.mostUrgent?.deadlineMs ?? Infinity) - nowMs;
     // Polls are spread out, so that processes do not keep meeting.
     const pollMs = isPolled ? Math.ceil(POLL_MS * (0.5 + Math.random() / 2)) : Infinity;
-    const delayMs = waitMs > 0 ? atMs + waitMs - nowMs : Math.min(pollMs, untilDeadlineMs);
+    const dueMs = waitMs > 0 ? atMs + waitMs - nowMs : Math.min(pollMs, untilDeadlineMs);
+    // A refusal made without the store says nothing of what the store will say once it is back.
+    const delayMs = decision.degraded ? Math.min(dueMs, POLL_MS) : dueMs;
     this.cancelAlarm?.();
     if (delayMs <= 0) {
       this.refusal = undefined;
@@ -186,44 +181,4 @@ function isTooLate({ deadlineMs }: Waiter, { atMs, waitMs }: Refusal, spanMs: nu
 
 function isAlike({ call: a }: Part, { call: b }: Part): boolean {
   return a.plan === b.plan && a.cost === b.cost && a.isPartial === b.isPartial && !a.costs && !b.costs;
-}
-
-/** A ruling, or the policy's error, for each part up to the first that is refused. */
-function rulingsFor(parts: readonly Part[]): (Ruling | Error)[] | Promise<(Ruling | Error)[]> {
-  const [{ table, key }] = parts;
-  const byStore = (outcomes: Outcome[]): Ruling[] =>
-    outcomes.map((outcome, index) => {
-      noteAnswer(parts[index].core);
-      return { parts: [parts[index]], outcomes: [outcome], by: 'store' };
-    });
-  const byPolicy = (error: unknown): (Ruling | Error)[] => {
-    noteFailure([...new Set(parts.map(({ core }) => core))], error);
-    const rulings: (Ruling | Error)[] = [];
-    for (const part of parts) {
-      // With no policy given, waiting for the store is waiting out its refusals.
-      const policy = part.core.config.onStoreError ?? 'deny';
-      const ruling = policy === 'throw' ? (error as Error) : ruleByPolicy([part], policy, error);
-      rulings.push(ruling);
-      if ('by' in ruling && ruling.outcomes[0]?.verdict !== ALLOWED) break;
-    }
-    return rulings;
-  };
-  const outcomes = table.decideInTurn(
-    key,
-    parts.map(({ call }) => call),
-  );
-  return Array.isArray(outcomes) ? byStore(outcomes) : outcomes.then(byStore, byPolicy);
-}
-
-function refusalOf(decision: Decision, { parts: [{ table, key, call }], outcomes }: Ruling, atMs: number): Refusal {
-  const { plan, gauges, blockedMs, verdict } = outcomes[0] as Outcome;
-  let waitMs = blockedMs;
-  let isPolled = verdict < LIMITED || isRequestBound;
-  plan.meters.forEach((meter, index) => {
-    const gauge = gauges[index];
-    if (verdict < LIMITED) return;
-    if (!meter.isConcurrency) waitMs = Math.max(waitMs, meter.waitMs(gauge, needOf(meter, call, plan)));
-    else if (gauge.used >= meter.limit && gauge.used > placesHeld(table, key)) isPolled = true;
-  });
-  return { decision, atMs, waitMs, storedPlan: plan === call.plan ? undefined : plan, isPolled };
 }

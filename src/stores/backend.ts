@@ -49,6 +49,8 @@ export interface Entry {
 export interface Outcome {
   /** The limits that were in force. */
   plan: Plan;
+  /** How much longer they are: `Infinity` but for stored limits with a `ttl`. Only `decideInTurn` need say. */
+  planLifeMs: number;
   verdict: number;
   /** How much of the call's `cost` was charged. */
   granted: number;
@@ -123,6 +125,15 @@ export function chargeTo(meter: Meter, call: Call, outcome: Outcome): number {
   return call.isPartial && !meter.isConcurrency ? outcome.granted : costTo(meter, call, outcome.plan);
 }
 
+/** How long the rate limits keep a refused call waiting. A concurrency place may come free at any moment. */
+export function knownWaitMs(call: Call, { plan, gauges }: Outcome): number {
+  let waitMs = 0;
+  plan.meters.forEach((meter, index) => {
+    if (!meter.isConcurrency) waitMs = Math.max(waitMs, meter.waitMs(gauges[index], needOf(meter, call, plan)));
+  });
+  return waitMs;
+}
+
 /** Takes back all that a `HOLD` call was charged. */
 export function refundOf(call: Call, charged: Outcome, liftsBlock: boolean): Adjustment {
   const changes = charged.plan.meters.map((meter) => -chargeTo(meter, call, charged));
@@ -130,5 +141,5 @@ export function refundOf(call: Call, charged: Outcome, liftsBlock: boolean): Adj
 }
 
 export function newOutcome(plan: Plan, verdict: number, gauges: Gauge[]): Outcome {
-  return { plan, verdict, granted: 0, blockedMs: 0, gauges, ageMs: 0 };
+  return { plan, planLifeMs: Infinity, verdict, granted: 0, blockedMs: 0, gauges, ageMs: 0 };
 }

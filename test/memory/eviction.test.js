@@ -122,3 +122,23 @@ describe('maxKeys', () => {
     for (const key of flood) expect([1, 10]).toContain((await limiter.peek(key)).remaining);
   });
 });
+
+describe('a flood of new keys', () => {
+  it('does not free a key that was last charged on another limit', () => {
+    const store = memoryStore({ clock: manualClock(), maxKeys: 1000 });
+    const limiter = createLimiter({ tiers: { login: '5/hour', read: '1000/min' }, store });
+    limiter.tryConsumeSync('victim', { tier: 'login', cost: 5 });
+    limiter.tryConsumeSync('victim', { tier: 'read' });
+    for (const key of keysOf('flood', 2000)) limiter.tryConsumeSync(key, { tier: 'read' });
+    expect(limiter.tryConsumeSync('victim', { tier: 'login' }).reason).toBe('limited');
+  });
+
+  it("drops its own exhausted keys before another limiter's", () => {
+    const { store, limiter: login, charge } = setup(1000, '1/hour');
+    const sms = createLimiter({ limits: '1/min', store });
+    sms.tryConsumeSync('first');
+    charge(['victim']);
+    for (const key of keysOf('flood', 2000)) sms.tryConsumeSync(key);
+    expect(login.tryConsumeSync('victim').reason).toBe('limited');
+  });
+});

@@ -154,3 +154,13 @@ test('its size is bounded', async ({ limiter }) => {
   const before = await heapAfterRefusing(0, 20_000);
   expect((await heapAfterRefusing(20_000, 80_000)) - before).toBeLessThan(5_000_000);
 });
+
+test('a dearer call on a sliding limit is told a wait that is long enough', async ({ store, clock }) => {
+  const limiter = createLimiter({ name: 'api', store, limits: '3/10s' });
+  for (let call = 0; call < 3; call++) {
+    await limiter.tryConsume('user');
+    clock.advance(3000);
+  }
+  expect((await limiter.tryConsume('user')).retryAfterMs).toBe(1000);
+  expect((await limiter.tryConsume('user', { cost: 3 })).retryAfterMs).toBe(7000);
+});

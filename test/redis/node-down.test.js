@@ -1,3 +1,5 @@
+import { createLimiter, tryConsumeAll } from 'headgate';
+import { redisStore } from 'headgate/redis';
 import { afterAll, beforeAll, expect } from 'vitest';
 import { startCluster } from '../support/redis-server.js';
 import { names, placesOf } from './cluster-harness.js';
@@ -40,4 +42,21 @@ test.for(['freeze', 'kill'])('with one node down (%s), the others still decide',
       expect(ledger.seen.events.at(-1), name).toBe('recovered');
     }),
   );
+});
+
+test('a shadow entry on a node that is down does not refuse the rest', async ({ connect }) => {
+  const prefix = freshPrefix();
+  const store = redisStore({ client: await connect(names[0], cluster), prefix, timeout: 1000 });
+  const real = createLimiter({ name: 'real', store, limits: '100/hour', onStoreError: 'deny' });
+  const shadow = createLimiter({ name: 'trial', store, limits: '1/hour', shadow: true });
+  await times(24, (key) => untilOnRedis(real, key));
+  const places = await placesOf(cluster, prefix, 'real');
+  const [, , down] = cluster.nodes;
+  const entries = [
+    { limiter: real, key: places.find(({ node }) => node !== down).key },
+    { limiter: shadow, key: places.find(({ node }) => node === down).key },
+  ];
+  await down.freeze();
+  const decision = await tryConsumeAll(entries).finally(() => down.thaw());
+  expect(decision).toMatchObject({ allowed: true, degraded: false, granted: 1 });
 });

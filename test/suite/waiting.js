@@ -129,14 +129,31 @@ export function waitingTests({ setup }) {
     expect((await waiter.done).state).toBe('resolved');
   });
 
+  it('asks again when the stored limits that refused it end', async () => {
+    const { limiter, at, quiet } = await setup({ limits: '100/s' });
+    await limiter.setLimits('k', '1/day', { ttl: '1s' });
+    await limiter.tryConsume('k');
+    const waiter = watch(limiter.acquire('k', { maxWait: '5s' }));
+    await quiet();
+    expect(waiter.state).toBe('pending');
+    at(1000);
+    expect((await waiter.done).state).toBe('resolved');
+  });
+
   it('runs work within a concurrency limit, and releases when it ends or throws', async () => {
     const { limiter, used } = await setup({ limits: [concurrency({ limit: 2 }), '100/min'] });
     let running = 0;
     let most = 0;
+    let markFull;
+    const full = new Promise((resolve) => {
+      markFull = resolve;
+    });
     const results = await Promise.allSettled(
       Array.from({ length: 6 }, (_, index) =>
         limiter.run('k', async () => {
           most = Math.max(most, ++running);
+          if (running === 2) markFull();
+          await full;
           await limiter.peek('k');
           running--;
           if (index === 1) throw 'failed';

@@ -21,7 +21,8 @@ export const ABSENT: Ref = 0;
 export class Layout {
   readonly meters: readonly Meter[];
   readonly width: number;
-  readonly firstId: string;
+  /** The id of its meter, if it has just one. */
+  readonly soleId: string;
   rowCount = 0;
   openPage: Page | undefined;
   /** Whether every meter of the plan last given to `offsetsFor` has a slot. */
@@ -31,7 +32,7 @@ export class Layout {
 
   constructor(meters: readonly Meter[]) {
     this.meters = meters;
-    this.firstId = meters[0]?.id ?? '';
+    this.soleId = meters.length === 1 ? meters[0].id : '';
     this.width = this.offsetAt(meters.length);
   }
 

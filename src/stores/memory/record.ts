@@ -47,7 +47,8 @@ export function judge(page: Page, base: number, nowMs: number, call: Call, outco
 export function charge(page: Page, base: number, nowMs: number, call: Call, outcome: Outcome, stamp: number): void {
   const { meters } = outcome.plan;
   const offsets = page.layout.offsetsFor(outcome.plan);
-  let pressure = 0;
+  // The counts of limits that this call does not name are unknown here, so their rank stands.
+  let pressure = page.layout.meters.length > meters.length ? page.cells[base + PRESSURE] : 0;
   for (let index = 0; index < meters.length; index++) {
     const meter = meters[index];
     const gauge = outcome.gauges[index];
@@ -64,10 +65,10 @@ export function charge(page: Page, base: number, nowMs: number, call: Call, outc
   page.cells[base + PRESSURE] = pressure;
 }
 
-/** `judge` and `charge` for one unit of the record's first limit, if it passes. Says whether it did. */
+/** `judge` and `charge` for one unit of the record's only limit, if it passes. Says whether it did. */
 export function spendOne(page: Page, base: number, nowMs: number, meter: Meter, gauge: Gauge): boolean {
   const { cells } = page;
-  if (page.layout.firstId !== meter.id || cells[base + TIME] > nowMs || cells[base + BLOCKED_UNTIL] > nowMs)
+  if (page.layout.soleId !== meter.id || cells[base + TIME] > nowMs || cells[base + BLOCKED_UNTIL] > nowMs)
     return false;
   if (!meter.tryCharge(page, base + HEADER_WIDTH, nowMs, gauge, 1)) return false;
   cells[base + TIME] = nowMs;

@@ -54,7 +54,7 @@ export class Space {
     // Sweeping faster than keys arrive keeps up even where no timer fires.
     if (this.weight > SWEEP_ON_INSERT_ABOVE_KEYS || isRequestBound) this.sweepSome(2, nowMs);
     const weight = weightOf(key);
-    while (this.weight > 0 && this.weight + weight > this.maxKeys) this.evict(nowMs);
+    while (this.weight > 0 && this.weight + weight > this.maxKeys) this.evict(tenant, nowMs);
     this.weight += weight;
     if (!this.isSplit && this.weight > SPLIT_ABOVE_KEYS) {
       this.isSplit = true;
@@ -146,9 +146,10 @@ export class Space {
   }
 
   /** Drops the least valuable keys of a small store, or of one segment of a big one, which is a fair sample. */
-  private evict(nowMs: number): void {
+  private evict(inserter: Tenant, nowMs: number): void {
     this.evictionSegment = this.isSplit ? (this.evictionSegment + 1) % SEGMENT_COUNT : 0;
-    const segments = [...this.tenants].map(({ index }) => index.segments[this.evictionSegment]);
+    const tenants = [...this.tenants].sort((a, b) => Number(a === inserter) - Number(b === inserter));
+    const segments = tenants.map(({ index }) => index.segments[this.evictionSegment]);
     const ranks = new Float64Array(segments.reduce((count, segment) => count + segment.size, 0));
     if (ranks.length === 0) return;
     let position = 0;
@@ -160,7 +161,7 @@ export class Space {
     const spareCount = sorted[0] < EXHAUSTED ? Math.min(lowestCount, Math.ceil(ranks.length / 16)) : 0;
     const count = Math.max(Math.ceil(ranks.length / 256), spareCount);
     const cutoff = sorted[count - 1];
-    // Among light keys the oldest go. Among exhausted ones the newest do, so a flood drops its own.
+    // Among light keys the oldest go. Among exhausted ones the inserting table's newest do, so a flood drops its own.
     const tiesToDrop = count - sorted.indexOf(cutoff);
     const firstTie = cutoff < EXHAUSTED ? 0 : sorted.lastIndexOf(cutoff) + 1 - count;
     let tie = -firstTie;

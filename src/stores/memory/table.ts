@@ -60,6 +60,7 @@ export class MemoryTable implements Table, Tenant {
     const outcomes: Outcome[] = [];
     for (const call of calls) {
       const outcome = this.decide(key, call, nowMs, SPEND, blankOutcome());
+      if (outcome.plan !== call.plan) outcome.planLifeMs = (this.storedLimits.get(key)?.untilMs ?? Infinity) - nowMs;
       outcomes.push(outcome);
       if (outcome.verdict !== ALLOWED) break;
     }

@@ -26,6 +26,8 @@ export async function decideRunByRun(
     try {
       results = await decide(entries);
     } catch (error) {
+      // A shadow entry never refuses the rest, nor sends them to the outage policy.
+      if (outcomes.length > 0 && run[0].call.isShadow) break;
       // The caller has waited long enough, so this is not awaited.
       giveBack(taken);
       throw error;

@@ -12,6 +12,8 @@ const MAX_CALLS = 512;
 export interface Command {
   /** The records beyond the operation's own. */
   readonly otherKeys?: readonly string[];
+  /** Sent even to a lane that is known to be down. */
+  readonly isInsistent?: boolean;
   /** Its fields on the wire, given its key's index. */
   write(keyIndex: number, batch: Batch): unknown[];
   /** Takes its result from the reply. An error is returned, not thrown. */

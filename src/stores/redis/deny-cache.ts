@@ -1,4 +1,15 @@
-import { ALLOWED, BLOCKED, type Call, LIMITED, needOf, type Outcome, PEEK, TOO_LARGE } from '../backend.ts';
+import { Gauge, Mechanism } from '../../algorithms/meter.ts';
+import {
+  ALLOWED,
+  BLOCKED,
+  type Call,
+  knownWaitMs,
+  LIMITED,
+  needOf,
+  type Outcome,
+  PEEK,
+  TOO_LARGE,
+} from '../backend.ts';
 
 const MAX_AGE_MS = 1000;
 const MAX_KEYS = 10_000;
@@ -25,20 +36,25 @@ export class DenyCache {
     // The refusal that began a block is `limited`, and those during it are `blocked`.
     const verdict = Math.max(outcome.verdict, outcome.blockedMs > ageMs ? BLOCKED : LIMITED);
     // Limits given with a call are a new plan each time, and costs are looked up by the call's own.
-    return { ...outcome, plan: outcome.plan === refusal.call.plan ? call.plan : outcome.plan, verdict, ageMs };
+    const plan = outcome.plan === refusal.call.plan ? call.plan : outcome.plan;
+    // A sliding limit's wait was measured for the earlier cost. A dearer call is sure to pass once nothing is used.
+    const gauges = outcome.gauges.map((gauge, index) => {
+      const meter = plan.meters[index];
+      const isDearer = needOf(meter, call, plan) > needOf(meter, refusal.call, outcome.plan);
+      return isDearer && meter.mechanism === Mechanism.SLIDING
+        ? Object.assign(new Gauge(), gauge, { extra: gauge.lifeMs })
+        : gauge;
+    });
+    return { ...outcome, plan, gauges, verdict, ageMs };
   }
 
   note(key: string, call: Call, outcome: Outcome, askedMs: number): void {
     if (call.mode === PEEK || call.isShadow) return;
-    const { plan, gauges, verdict, blockedMs } = outcome;
+    const { verdict, blockedMs } = outcome;
     if (verdict === ALLOWED) this.forget(key);
     if (verdict === ALLOWED || verdict > TOO_LARGE) return;
-    // A concurrency place may come free at any moment, so its wait does not count.
-    const waitsMs = plan.meters.map((meter, index) =>
-      meter.isConcurrency ? 0 : meter.waitMs(gauges[index], needOf(meter, call, plan)),
-    );
     // After a block shorter than the wait, the next refusal must reach Redis to begin another.
-    const waitMs = call.blockForMs > 0 && blockedMs > 0 ? blockedMs : Math.max(blockedMs, ...waitsMs);
+    const waitMs = call.blockForMs > 0 && blockedMs > 0 ? blockedMs : Math.max(blockedMs, knownWaitMs(call, outcome));
     if (this.newer.size >= MAX_KEYS / 2) [this.older, this.newer] = [this.newer, new Map()];
     this.newer.set(key, { call, outcome, askedMs, untilMs: askedMs + Math.min(waitMs, MAX_AGE_MS) });
   }

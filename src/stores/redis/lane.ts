@@ -5,8 +5,11 @@ import type { Health } from './health.ts';
 import { Replies } from './replies.ts';
 import { Watchdog, type Watched } from './watchdog.ts';
 
-/** The rest of a burst waits here, where its timeout has not begun. */
-const MAX_CALLS_IN_FLIGHT = 1024;
+/** How many calls may be in flight. The rest of a burst waits here, where its timeout has not begun. */
+const MIN_WINDOW_CALLS = 1024;
+/** The window widens with the round trip, so that a slow link still carries about this many calls a millisecond. */
+const WINDOW_CALLS_PER_MS = 20;
+const MAX_WINDOW_CALLS = 16_384;
 
 /** Rejects an operation on several records that cannot be reached in one script. Nothing of it has run. */
 export const CANNOT_JOIN: unique symbol = Symbol('cannot join');
@@ -40,6 +43,7 @@ export class Lane {
   private readonly watchdog: Watchdog<LaneFlight>;
   private readonly replies: Replies;
   private callsInFlight = 0;
+  private windowCalls = MIN_WINDOW_CALLS;
   private isFlushDue = false;
   private isInBurst = false;
 
@@ -53,7 +57,7 @@ export class Lane {
 
   add(operation: Operation): void {
     const { health } = this.network;
-    if (health.isDown(this.id)) {
+    if (health.isDown(this.id) && !operation.command?.isInsistent) {
       if (health.claimProbe(this.id)) this.probe(operation);
       else operation.reject(health.error);
       return;
@@ -95,7 +99,7 @@ export class Lane {
     while (this.waiting.length > 0) {
       // The first batch goes alone: it loads the script and learns Redis's time.
       if (this.flights.size > 0 && !this.network.courier.isGreeted) return;
-      if (this.callsInFlight >= MAX_CALLS_IN_FLIGHT) {
+      if (this.callsInFlight >= this.windowCalls) {
         if (!this.isInBurst) for (const flight of this.flights) flight.isInBurst = true;
         this.isInBurst = true;
         return;
@@ -144,6 +148,8 @@ export class Lane {
     const { network, id } = this;
     if (flight.isOver) {
       network.health.hint(id);
+      // Its callers have had their answer, but a command may have something to undo.
+      if (typeof delivery !== 'string') this.replies.add(flight.batch, delivery);
       return;
     }
     if (delivery === 'late') {
@@ -157,8 +163,10 @@ export class Lane {
       return;
     }
     if (flight.isProbe && typeof delivery !== 'string') network.health.recover(id);
+    const nowMs = monotonicMs();
+    this.windowCalls = Math.min(MAX_WINDOW_CALLS, MIN_WINDOW_CALLS + WINDOW_CALLS_PER_MS * (nowMs - flight.sentMs));
     if (flight.isInBurst) {
-      const expiresMs = monotonicMs() + network.timeoutMs;
+      const expiresMs = nowMs + network.timeoutMs;
       for (const later of this.flights)
         if (later.isInBurst && later.sentMs >= flight.sentMs) later.expiresMs = expiresMs;
     }

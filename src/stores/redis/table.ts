@@ -1,6 +1,6 @@
 import type { Plan } from '../../algorithms/plan.ts';
 import { escapeText, unescapeText } from '../../limits/escape.ts';
-import { type Adjustment, ALLOWED, type Call, type Outcome, type Table } from '../backend.ts';
+import { type Adjustment, ALLOWED, type Call, type Outcome, refundOf, type Table } from '../backend.ts';
 import { timeOn } from '../clock.ts';
 import type { Clock, HistoryEntry } from '../types.ts';
 import { type Command, newerFormatError } from './batch.ts';
@@ -49,31 +49,40 @@ export class RedisTable implements Table {
     return { key: this.#prefixes[shard] + spelled, shard };
   }
 
-  decideInTurn(key: string, calls: readonly Call[]): Promise<Outcome[]> {
-    return request(this.#link, this.placeOf(key), undefined, {
-      write: (keyIndex, batch) => [Code.IN_TURN, keyIndex, ...calls.map((call) => batch.callNumber(call))],
-      read(reader) {
-        const outcomes: Outcome[] = [];
-        for (const call of calls) {
-          const outcome = reader.outcome(call);
-          if (outcome.verdict === NEWER_FORMAT) return newerFormatError();
-          outcomes.push(outcome);
-          if (outcome.verdict !== ALLOWED) break;
-        }
-        return outcomes;
-      },
-    });
+  async decideInTurn(key: string, calls: readonly Call[]): Promise<Outcome[]> {
+    let isAbandoned = false;
+    const read = (reader: Reader): Outcome[] | Error => {
+      const outcomes: Outcome[] = [];
+      for (const call of calls) {
+        const outcome = reader.outcome(call);
+        if (outcome.verdict === NEWER_FORMAT) return newerFormatError();
+        outcomes.push(outcome);
+        if (outcome.verdict !== ALLOWED) break;
+        // The reply is late, so these waiters will ask again, and must not pay twice.
+        if (isAbandoned) this.adjust(key, refundOf(call, outcome, false), true).catch(() => {});
+      }
+      return outcomes;
+    };
+    try {
+      return await request(this.#link, this.placeOf(key), undefined, {
+        write: (keyIndex, batch) => [Code.IN_TURN, keyIndex, ...calls.map((call) => batch.callNumber(call))],
+        read,
+      });
+    } finally {
+      isAbandoned = true;
+    }
   }
 
-  adjust(key: string, { charged, changes, liftsBlock, label }: Adjustment): Promise<void> {
-    return this.#change(key, (keyIndex, batch) => [
+  adjust(key: string, { charged, changes, liftsBlock, label }: Adjustment, isInsistent = false): Promise<void> {
+    const write: Command['write'] = (keyIndex, batch) => [
       Code.ADJUST,
       keyIndex,
       batch.planNumber(charged.plan),
       liftsBlock,
       labelOnWire(label),
       ...changes.flatMap((change, index) => [change, charged.gauges[index].run, charged.gauges[index].mark]),
-    ]);
+    ];
+    return this.#change(key, write, isInsistent);
   }
 
   reset(key: string): Promise<void> {
@@ -114,19 +123,25 @@ export class RedisTable implements Table {
     });
   }
 
-  #ask<Result>(place: Place, write: Command['write'], read: (reader: Reader) => Result): Promise<Result> {
+  #ask<Result>(
+    place: Place,
+    write: Command['write'],
+    read: (reader: Reader) => Result,
+    isInsistent = false,
+  ): Promise<Result> {
     return request(this.#link, place, undefined, {
+      isInsistent,
       write,
       read: (reader) => (reader.number() === NEWER_FORMAT ? newerFormatError() : read(reader)),
     });
   }
 
-  async #change(key: string, write: Command['write']): Promise<void> {
+  async #change(key: string, write: Command['write'], isInsistent = false): Promise<void> {
     const place = this.placeOf(key);
     const { denyCache } = this.#link;
     denyCache?.forget(place.key);
     try {
-      await this.#ask(place, write, () => undefined);
+      await this.#ask(place, write, () => undefined, isInsistent);
     } finally {
       // Again, since a refusal that was already on its way may have been noted meanwhile.
       denyCache?.forget(place.key);

@@ -118,6 +118,11 @@ export class Reader {
     return this.reply[this.position++] as number;
   }
 
+  private span(): number {
+    const ms = this.number();
+    return ms < MAX_SPAN_MS ? ms : Infinity;
+  }
+
   storedPlan(): Plan | undefined {
     const text = this.next();
     if (typeof text !== 'string') return undefined;
@@ -137,10 +142,10 @@ export class Reader {
     const plan = head & HAS_STORED_LIMITS ? (this.storedPlan() as Plan) : call.plan;
     const outcome = newOutcome(plan, head & VERDICT_MASK, new Array<Gauge>(plan.meters.length));
     this.last = outcome;
+    if (head & HAS_STORED_LIMITS) outcome.planLifeMs = this.span();
     if (outcome.verdict === NEWER_FORMAT) return outcome;
     if (this.isCharged) outcome.granted = call.isPartial ? this.number() : call.cost;
-    if (head & HAS_BLOCK) outcome.blockedMs = this.number();
-    if (outcome.blockedMs >= MAX_SPAN_MS) outcome.blockedMs = Infinity;
+    if (head & HAS_BLOCK) outcome.blockedMs = this.span();
     for (let index = 0; index < plan.meters.length; index++) {
       const meter = plan.meters[index];
       const gauge = new Gauge();

@@ -64,7 +64,7 @@ local function useLayouts()
       assert(redis.sha1hex(text) == string.sub(bytes, 17, 56))
       local stored = cjson.decode(text)
       plansByText[bytes] = compile(stored[1])
-      plansByText[bytes].storedText = stored[2]
+      plansByText[bytes].storedText, plansByText[bytes].storedUntil = stored[2], sections.numbers(bytes, 1)
     end
     return plansByText[bytes]
   end

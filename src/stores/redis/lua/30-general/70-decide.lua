@@ -45,8 +45,8 @@ local function decide(call, count, pass)
 
   local head, flags = length, verdict
   if plan.storedText then
-    flags, length = flags + HAS_STORED_LIMITS, length + 1
-    reply[length] = plan.storedText
+    flags, length = flags + HAS_STORED_LIMITS, length + 2
+    reply[length - 1], reply[length] = plan.storedText, math.min(plan.storedUntil - now, MAX_SPAN_MS)
   end
   local isCharged = verdict == ALLOWED and pass == SPEND and mode ~= PEEK
   if isCharged then

@@ -1,0 +1,71 @@
+// One attempt by the front of a line: asking the store, and reading from a refusal when to ask again.
+import type { Plan } from '../algorithms/plan.ts';
+import type { Decision } from '../decision.ts';
+import { isRequestBound } from '../runtime.ts';
+import { ALLOWED, knownWaitMs, type Outcome } from '../stores/backend.ts';
+import type { Part, Ruling } from './core.ts';
+import { placesHeld } from './key-state.ts';
+import { noteAnswer, noteFailure, ruleByPolicy } from './outage.ts';
+
+/** Why the first waiter is asleep. */
+export interface Refusal {
+  readonly decision: Decision;
+  readonly atMs: number;
+  /** Nobody passes sooner than this after `atMs`. 0 if the wait is unknown. */
+  readonly waitMs: number;
+  /** The limits in force, if they are not the waiter's own. */
+  readonly storedPlan: Plan | undefined;
+  /** False under stored limits with a `ttl`, which tell nothing of the wait further back in the line. */
+  readonly isPlanLasting: boolean;
+  readonly isPolled: boolean;
+}
+
+/** A ruling, or the policy's error, for each part up to the first that is refused. */
+export function rulingsFor(parts: readonly Part[]): (Ruling | Error)[] | Promise<(Ruling | Error)[]> {
+  const [{ table, key }] = parts;
+  const byStore = (outcomes: Outcome[]): Ruling[] =>
+    outcomes.map((outcome, index) => {
+      noteAnswer(parts[index].core);
+      return { parts: [parts[index]], outcomes: [outcome], by: 'store' };
+    });
+  const byPolicy = (error: unknown): (Ruling | Error)[] => {
+    noteFailure([...new Set(parts.map(({ core }) => core))], error);
+    const rulings: (Ruling | Error)[] = [];
+    for (const part of parts) {
+      // With no policy given, waiting for the store is waiting out its refusals.
+      const policy = part.core.config.onStoreError ?? 'deny';
+      const ruling = policy === 'throw' ? (error as Error) : ruleByPolicy([part], policy, error);
+      rulings.push(ruling);
+      if ('by' in ruling && ruling.outcomes[0]?.verdict !== ALLOWED) break;
+    }
+    return rulings;
+  };
+  const outcomes = table.decideInTurn(
+    key,
+    parts.map(({ call }) => call),
+  );
+  return Array.isArray(outcomes) ? byStore(outcomes) : outcomes.then(byStore, byPolicy);
+}
+
+export function refusalOf(
+  decision: Decision,
+  { parts: [{ table, key, call }], outcomes }: Ruling,
+  atMs: number,
+): Refusal {
+  const outcome = outcomes[0] as Outcome;
+  const { plan, gauges, blockedMs, planLifeMs } = outcome;
+  const isHeldElsewhere = plan.meters.some(
+    (meter, index) =>
+      meter.isConcurrency && gauges[index].used >= meter.limit && gauges[index].used > placesHeld(table, key, meter),
+  );
+  return {
+    decision,
+    atMs,
+    // When stored limits end, others apply.
+    waitMs:
+      decision.reason === 'unavailable' ? 0 : Math.max(blockedMs, Math.min(knownWaitMs(call, outcome), planLifeMs)),
+    storedPlan: plan === call.plan ? undefined : plan,
+    isPlanLasting: planLifeMs === Infinity,
+    isPolled: isHeldElsewhere || isRequestBound || planLifeMs < Infinity,
+  };
+}
