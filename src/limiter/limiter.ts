@@ -2,6 +2,7 @@ import { HeadgateError } from '../errors.ts';
 import { checkCount, checkOptions, describe, MAX_COUNT } from '../limits/check.ts';
 import { parseDuration } from '../limits/duration.ts';
 import { keyText } from '../limits/key.ts';
+import { limitsRecord } from '../limits/resolve.ts';
 import type { Key, Limits } from '../limits/types.ts';
 import type { MaybePromise } from '../stores/backend.ts';
 import { acquire } from './acquire.ts';
@@ -69,7 +70,7 @@ export function createLimiter(options: LimiterOptions): Limiter {
     clearLimits: (key) => change(key, (text) => table.setLimits(text, undefined, Infinity)),
     async getLimits(key) {
       const plan = await table.getLimits(keyText(key));
-      return plan && Object.fromEntries(plan.limits.map(({ name, limit }) => [name, { ...limit }]));
+      return plan && limitsRecord(plan.limits);
     },
 
     async history(key, options = {}) {
