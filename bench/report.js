@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { cpus } from 'node:os';
+import { fileURLToPath } from 'node:url';
 import { CASES } from './cases.js';
 import { drawChart } from './chart.js';
 import { measureDecisions } from './decisions.js';
@@ -8,7 +9,7 @@ import { measureExpress } from './express.js';
 import { fleetTable, freeingTable, sizesTable, waitersTable } from './scale.js';
 import { speedTable, withRatios } from './tables.js';
 
-const SETTINGS = { rounds: 5, roundMs: 600 };
+const SETTINGS = { rounds: 9, roundMs: 400 };
 const PAGE = new URL('../docs/performance.md', import.meta.url);
 const CHART = new URL('../docs/images/benchmark.svg', import.meta.url);
 const FIGURES = /(<!-- figures: written by npm run bench -->\n)[\s\S]*(<!-- end of figures -->)/;
@@ -57,5 +58,6 @@ export async function report(ids) {
     readFileSync(PAGE, 'utf8').replace(FIGURES, (_, start, end) => `${start}\n${parts.join('\n\n')}\n\n${end}`),
   );
   writeFileSync(CHART, drawChart(bars));
+  execFileSync('npx', ['biome', 'format', '--write', fileURLToPath(PAGE)]);
   console.log('\nWrote docs/performance.md and docs/images/benchmark.svg.');
 }

@@ -1,5 +1,5 @@
 // `tryConsume` and `tryConsumeSync`. In memory they are `decide` made lean: one entry, on a store that cannot fail.
-import type { Meter } from '../algorithms/meter.ts';
+import type { Gauge, Meter } from '../algorithms/meter.ts';
 import type { Decision } from '../decision.ts';
 import { HeadgateError } from '../errors.ts';
 import { keyText } from '../limits/key.ts';
@@ -30,18 +30,25 @@ function inMemory(core: Core): Consumers {
     return decision;
   };
 
-  const isPlain = (options: unknown): boolean => options === undefined && hasSoleRate && events.decision.length === 0;
+  const spendPlainly = (key: Key, options: CallOptions | undefined): Gauge | undefined =>
+    options === undefined && hasSoleRate && events.decision.length === 0
+      ? table.spendOne(keyText(key), soleMeter)
+      : undefined;
 
   return {
     tryConsumeSync(key, options) {
-      const gauge = isPlain(options) ? table.spendOne(keyText(key), soleMeter) : undefined;
+      const gauge = spendPlainly(key, options);
       return gauge === undefined ? inFull(key, options) : passOf(name, soleMeter, 1, gauge.used, gauge.lifeMs, false);
     },
     // Not a call to the above: V8 resolves a promise much faster where it can see what kind of object it is given.
-    async tryConsume(key, options) {
-      const gauge = isPlain(options) ? table.spendOne(keyText(key), soleMeter) : undefined;
-      if (gauge !== undefined) return passOf(name, soleMeter, 1, gauge.used, gauge.lifeMs, false);
-      return inFull(key, options);
+    tryConsume(key, options) {
+      try {
+        const gauge = spendPlainly(key, options);
+        if (gauge !== undefined) return Promise.resolve(passOf(name, soleMeter, 1, gauge.used, gauge.lifeMs, false));
+        return Promise.resolve(inFull(key, options));
+      } catch (error) {
+        return Promise.reject(error);
+      }
     },
   };
 }

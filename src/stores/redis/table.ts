@@ -36,6 +36,8 @@ export class RedisTable implements Table {
   readonly #link: Link;
   /** `prefix:{tag}:name:` for each shard. */
   readonly #prefixes: readonly string[];
+  #lastKey = '';
+  #lastPlace: Place | undefined;
 
   constructor(link: Link, name: string) {
     this.#link = link;
@@ -43,10 +45,14 @@ export class RedisTable implements Table {
   }
 
   placeOf(key: string): Place {
+    // A flood comes on one key, and a name that is already built need not be hashed again.
+    if (key === this.#lastKey) return this.#lastPlace as Place;
     const { names } = this.#link;
     const spelled = names.spell(key);
     const shard = names.shardOf(spelled);
-    return { key: this.#prefixes[shard] + spelled, shard };
+    this.#lastKey = key;
+    this.#lastPlace = { key: this.#prefixes[shard] + spelled, shard };
+    return this.#lastPlace;
   }
 
   async decideInTurn(key: string, calls: readonly Call[]): Promise<Outcome[]> {

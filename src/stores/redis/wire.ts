@@ -135,8 +135,8 @@ export class Reader {
 
   /** The outcome of the last of `callCount` like calls. */
   outcome(call: Call): Outcome {
+    if ((this.reply[this.position] as number) < 0) return this.again(call);
     const head = this.number();
-    if (head < 0) return this.again(call, -head);
     this.callCount = Math.floor(head / PER_CALL);
     this.isCharged = (head & IS_CHARGED) !== 0;
     const plan = head & HAS_STORED_LIMITS ? (this.storedPlan() as Plan) : call.plan;
@@ -165,15 +165,18 @@ export class Reader {
     return outcome;
   }
 
-  /** The last outcome over again, for another key in the same fixed window. */
-  private again(call: Call, used: number): Outcome {
-    const gauge = new Gauge();
-    const { phase, lifeMs } = (this.last as Outcome).gauges[0];
-    gauge.used = used;
-    gauge.phase = phase;
-    gauge.lifeMs = lifeMs;
-    const outcome = newOutcome(call.plan, ALLOWED, [gauge]);
+  /** A result that is like the last but for its counts, which come negated. */
+  private again(call: Call): Outcome {
+    const { meters } = call.plan;
+    const outcome = newOutcome(call.plan, ALLOWED, new Array<Gauge>(meters.length));
     outcome.granted = call.cost;
+    for (let index = 0; index < meters.length; index++) {
+      const gauge = new Gauge();
+      outcome.gauges[index] = gauge;
+      gauge.used = -this.number();
+      gauge.phase = (this.last as Outcome).gauges[index].phase;
+      gauge.lifeMs = meters[index].lifeAfterChargeMs(gauge);
+    }
     return outcome;
   }
 

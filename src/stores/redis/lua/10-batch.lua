@@ -8,7 +8,7 @@ local stamp, plans, calls, ops = batch[7], batch[8], batch[9], batch[10]
 
 -- By key index. Index 1 is the receipt's.
 local keys, values
-local records, changed, states = {}, {}, {}
+local records, changed, states
 -- 'hash', or 'other' for a type that is never ours; 'newer' or 'corrupt' once a value has been found to be so.
 local types, faults = {}, {}
 
@@ -36,6 +36,8 @@ local function compile(limits)
     -- The head as far as the end of the first slot.
     leadFormat = start .. 'ddddddddd',
     checksumOffset = string.format('%d', 20 + #prefix),
+    -- From the checksum to the end of the head.
+    patchFormat = #limits > 1 and '<' .. string.sub(numbers, 3),
     headSize = 4 + #prefix + 8 * #numbers,
   }
 end

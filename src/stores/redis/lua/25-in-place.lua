@@ -1,8 +1,10 @@
 -- The commonest decision, made lean: a plain call that passes, on a record with just its limits that nothing else in the
 -- batch touches. It works on the record's bytes, with no table, and leaves any other case untouched for decide().
 
+-- A result with the same phases as the one before it is just its counts, negated.
+
 -- By key index: bytes to write; their offset, unless they are the whole value; and then its TTL, if that is to change.
-local newBytes, newOffsets, newTtls = {}, {}, {}
+local newBytes, newOffsets, newTtls
 
 -- As sliding.advance(), for a series that is all inline. Returns the tail, used, at and the mark; or nothing.
 local function advanceInline(tail, limit, t, used, at, closing, newest)
@@ -42,8 +44,7 @@ local function advanceInline(tail, limit, t, used, at, closing, newest)
   return tail, used, at, first + count
 end
 
--- decideInPlace() for a run of keys that are all inside the one window of the epoch: only their counts move. After the
--- first result, each is just the count, negated.
+-- decideInPlace() for a run of keys that are all inside the one window of the epoch: only their counts move.
 local function countInWindow(first, last, call, times)
   local plan, amount = plans[call[CALL_PLAN]], call[CALL_COST] * times
   local limit, prefix, format, headSize, offset = plan.limits[1], plan.prefix, plan.leadFormat, plan.headSize, plan.checksumOffset
@@ -75,88 +76,105 @@ end
 -- Decides `times` like calls on each key from `first` to `last`. Returns the index of the first key that it left.
 local function decideInPlace(first, last, call, times)
   local plan, amount, isHeld = plans[call[CALL_PLAN]], call[CALL_COST] * times, call[CALL_MODE] == HOLD
-  local limits, prefix, headSize = plan.limits, plan.prefix, plan.headSize
-  local format, checksumOffset = plan.leadFormat, plan.checksumOffset
-  local limitCount, secondSlot, width = #limits, 37 + #prefix + SLOT_SIZE, isHeld and 4 or 2
-  local reply, values, types, now, redisNow, newBytes, newOffsets = reply, values, types, now, redisNow, newBytes, newOffsets
-  local pack, unpackBytes, result = pack, unpackBytes, IS_CHARGED + times * PER_CALL
+  local limits, prefix, headSize, format = plan.limits, plan.prefix, plan.headSize, plan.leadFormat
+  local reply, values, types, now, pack, unpackBytes = reply, values, types, now, pack, unpackBytes
+  -- The first slot stays in locals. The numbers of later ones, and the phases last reported, go here.
+  local limitCount, later, phases = #limits, {}, {}
 
   for index = first, last do
     local value = values[index]
     current = index
     if types[index] or (value and #value < headSize) or (not value and faults[index]) then return index end
-    local size, valuePrefix, keepUntil, blockedUntil, checksum, time, used, at, extra, run, emptyAt =
-      headSize, prefix, NEVER, NEVER, 0, NEVER, 0, 0, 0, 0, NEVER
+    local size, valuePrefix, keepUntil, blockedUntil, checksum, time, used, at, extra, run, emptyAt, position
     if value then
-      size, valuePrefix, keepUntil, blockedUntil, checksum, time, used, at, extra, run, emptyAt = unpackBytes(format, value)
+      size, valuePrefix, keepUntil, blockedUntil, checksum, time, used, at, extra, run, emptyAt, position = unpackBytes(format, value)
       if valuePrefix ~= prefix or size ~= #value or time > now or blockedUntil > now then return index end
+    else
+      size, keepUntil, blockedUntil, time = headSize, NEVER, NEVER, NEVER
     end
 
-    local length = replyLength + 1
+    local length, isLikeLast = replyLength, not isHeld
     local oldSum, newSum, lastEmptyAt = keepUntil + blockedUntil + time, keepUntil + blockedUntil + now, now
-    local firstUsed, firstAt, firstExtra, firstRun, firstEmptyAt, laterSlots, tail
+    local firstUsed, firstAt, firstExtra, firstRun, firstEmptyAt, tail
     for i = 1, limitCount do
-      local limit = limits[i]
-      if i > 1 then
-        if value then
-          used, at, extra, run, emptyAt = unpackBytes('<ddddd', value, secondSlot + (i - 2) * SLOT_SIZE)
-        else
-          used, at, extra, run, emptyAt = 0, 0, 0, 0, NEVER
-        end
+      if not value then
+        used, at, extra, run, emptyAt = 0, 0, 0, 0, NEVER
+      elseif i > 1 then
+        used, at, extra, run, emptyAt, position = unpackBytes('<ddddd', value, position)
       end
       oldSum = oldSum + used + at + extra + run + emptyAt
+      local limit = limits[i]
       local mechanism, per, phase, mark = limit[MECHANISM], limit[PER], 0, 0
-      if mechanism == FIXED and emptyAt > now and emptyAt - at == per and extra == 0 and (at % per == 0 or not limit[IS_EPOCH_ALIGNED]) then
+      if mechanism == SLIDING then
+        if emptyAt <= now then
+          -- A series left by the last run has to be cleared.
+          if size > headSize and string.find(value, 'list:' .. limit[ID], headSize, true) then return index end
+          used, at, extra, run = 0, now, 0, 0
+        else
+          local closing = emptyAt - per < now - now % limit[PACE] and extra or 0
+          if closing > 0 or at <= now - per or (isHeld and size > headSize) then
+            local oldTail, newTail = tail or string.sub(value, headSize + 1)
+            newTail, used, at, mark = advanceInline(oldTail, limit, now, used, at, closing, emptyAt - per)
+            if not newTail then return index end
+            if newTail ~= oldTail then tail = newTail end
+            extra = extra - closing
+          end
+        end
+        used, extra, emptyAt = used + amount, extra + amount, now + per
+        if extra == used then at = now end
+      elseif mechanism == FIXED and emptyAt > now and emptyAt - at == per and extra == 0 and (at % per == 0 or not limit[IS_EPOCH_ALIGNED]) then
         -- Within its window only the count moves.
         used, phase = used + amount, now - at
-      elseif mechanism ~= SLIDING then
+      else
         used, phase, extra, run = readCounter(limit, now, used, at, extra, run, emptyAt)
         used = used + amount
         at, extra, emptyAt = saveCounter(limit, now, used, phase, extra, amount)
-      elseif emptyAt <= now then
-        -- A series left by the last run has to be cleared.
-        if size > headSize and string.find(value, 'list:' .. limit[ID], headSize, true) then return index end
-        used, at, extra, run, emptyAt = amount, now, amount, 0, now + per
-      else
-        local closing = emptyAt - per < now - now % limit[PACE] and extra or 0
-        if closing > 0 or at <= now - per or (isHeld and size > headSize) then
-          local oldTail, newTail = tail or string.sub(value, headSize + 1)
-          newTail, used, at, mark = advanceInline(oldTail, limit, now, used, at, closing, emptyAt - per)
-          if not newTail then return index end
-          if newTail ~= oldTail then tail = newTail end
-        end
-        used, extra, emptyAt = used + amount, extra - closing + amount, now + per
-        if extra == used then at = now end
       end
       if used > limit[LIMIT] then return index end
       if run == 0 then stamp, run = stamp + 1, stamp + 1 end
 
       newSum = newSum + used + at + extra + run + emptyAt
       if emptyAt > lastEmptyAt then lastEmptyAt = emptyAt end
+      if phases[i] ~= phase then phases[i], isLikeLast = phase, false end
       if i == 1 then
         firstUsed, firstAt, firstExtra, firstRun, firstEmptyAt = used, at, extra, run, emptyAt
       else
-        laterSlots = (laterSlots or '') .. pack('<ddddd', used, at, extra, run, emptyAt)
+        local slot = i * SLOT_WIDTH - 9
+        later[slot], later[slot + AT], later[slot + EXTRA], later[slot + RUN], later[slot + EMPTY_AT] = used, at, extra, run, emptyAt
       end
-      if i == 1 then reply[length] = result end
-      reply[length + 1], reply[length + 2] = used, phase
-      if isHeld then reply[length + 3], reply[length + 4] = run, mark end
-      length = length + width
+      if isHeld then
+        reply[length + 2], reply[length + 3], reply[length + 4], reply[length + 5], length = used, phase, run, mark, length + 4
+      end
     end
     if value and oldSum ~= checksum then return index end
+
+    if isLikeLast then
+      reply[length + 1] = -firstUsed
+      for i = 2, limitCount do reply[length + i] = -later[i * SLOT_WIDTH - 9] end
+      replyLength = length + limitCount
+    else
+      reply[replyLength + 1] = IS_CHARGED + times * PER_CALL
+      for i = 1, isHeld and 0 or limitCount do
+        reply[length + 2], reply[length + 3], length = i == 1 and firstUsed or later[i * SLOT_WIDTH - 9], phases[i], length + 2
+      end
+      replyLength = length + 1
+    end
 
     local ttl = redisNow + lastEmptyAt - now + MAX_SKEW_MS > keepUntil and ttlFor(lastEmptyAt - now)
     if ttl or tail then
       if ttl then newSum, keepUntil = newSum - keepUntil + redisNow + ttl, redisNow + ttl end
       tail = tail or (size > headSize and string.sub(value, headSize + 1)) or ''
-      newBytes[index], newTtls[index] = pack(
-        format, headSize + #tail, prefix, keepUntil, blockedUntil, newSum, now, firstUsed, firstAt, firstExtra, firstRun, firstEmptyAt
-      ) .. (laterSlots or '') .. tail, ttl
+      newTtls[index], newBytes[index] = ttl, pack(
+        plan.format, headSize + #tail, prefix, keepUntil, blockedUntil, newSum, now,
+        firstUsed, firstAt, firstExtra, firstRun, firstEmptyAt, unpack(later)
+      ) .. tail
+    elseif limitCount == 1 then
+      newOffsets[index], newBytes[index] = plan.checksumOffset, pack('<ddddddd', newSum, now, firstUsed, firstAt, firstExtra, firstRun, firstEmptyAt)
     else
-      local bytes = pack('<ddddddd', newSum, now, firstUsed, firstAt, firstExtra, firstRun, firstEmptyAt)
-      newBytes[index], newOffsets[index] = laterSlots and bytes .. laterSlots or bytes, checksumOffset
+      newOffsets[index], newBytes[index] = plan.checksumOffset, pack(
+        plan.patchFormat, newSum, now, firstUsed, firstAt, firstExtra, firstRun, firstEmptyAt, unpack(later)
+      )
     end
-    replyLength = length
   end
   return last + 1
 end

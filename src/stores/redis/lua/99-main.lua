@@ -35,7 +35,10 @@ end
 
 -- Returns the status if the batch must not run, or else the commands for the records that need more than their head written.
 local function run()
-  reply, replyLength, now = { DONE, redisNow or 0, 0, 0, 0 }, 2, redisNow
+  records, changed, states, newTtls, general = {}, {}, {}, {}, nil
+  -- Unpacking nils makes a table of that size at once, where growing it would copy it again and again.
+  newBytes, newOffsets = { unpack(states, 1, #keys) }, { unpack(states, 1, #keys) }
+  reply, replyLength, now = { DONE, redisNow or 0, unpack(states, 1, #keys + 2) }, 2, redisNow
   local receipt = values[1]
   if routing == SOLO then
     -- With one key to a script, the receipt is a section of the record.
@@ -86,7 +89,6 @@ local function run()
       useGeneral().useCommands()[op[1]](op)
     end
   end
-  for i = #reply, replyLength + 1, -1 do reply[i] = nil end
   if not next(newBytes) and not next(changed) and not (mustWrite and routing ~= SOLO) then return end
 
   local timeForTtls = redisNow or now
@@ -129,7 +131,6 @@ while not isDone do
   local size, magic, version = unpackBytes('<I4c3B', value .. '\0\0\0\0\0\0\0\0')
   local isNewer = current > 1 and size == #value and magic == '\255HG' and version > 1
   faults[current], values[current] = isNewer and 'newer' or 'corrupt', false
-  records, changed, states, newBytes, newOffsets, general = {}, {}, {}, {}, {}, nil
   isDone, status, commands, receipt, timeForTtls = pcall(run)
 end
 if status then return { status, reply[2] } end
