@@ -4,6 +4,7 @@ import type { Decision } from '../decision.ts';
 import { HeadgateError } from '../errors.ts';
 import { keyText } from '../limits/key.ts';
 import type { Key } from '../limits/types.ts';
+import { listOf } from '../runtime.ts';
 import type { Table } from '../stores/backend.ts';
 import { answerOne, passOf } from './answer.ts';
 import { TRY_CONSUME } from './call.ts';
@@ -61,7 +62,7 @@ function onRedis(core: Core): Consumers {
     },
     tryConsume(key, options) {
       try {
-        return decide([core.readPart(TRY_CONSUME, key, options)]) as Promise<Decision>;
+        return decide(listOf(core.readPart(TRY_CONSUME, key, options))) as Promise<Decision>;
       } catch (error) {
         return Promise.reject(error);
       }

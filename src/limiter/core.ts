@@ -35,7 +35,7 @@ export class Core {
   }
 
   readPart(method: Method, userKey: Key, options: CallOptions | undefined): Part {
-    return { core: this, table: this.table, key: keyText(userKey), call: this.readCall(method, options), userKey };
+    return new Part(this, userKey, this.readCall(method, options));
   }
 
   announce(decision: Decision, key: Key, { tier, givenCost = 1 }: UserCall): void {
@@ -44,10 +44,20 @@ export class Core {
 }
 
 /** One limiter's and one key's share of a decision. */
-export interface Part extends Entry {
+export class Part implements Entry {
   readonly core: Core;
-  readonly call: UserCall;
+  readonly table: Table;
   readonly userKey: Key;
+  readonly key: string;
+  readonly call: UserCall;
+
+  constructor(core: Core, userKey: Key, call: UserCall) {
+    this.core = core;
+    this.table = core.table;
+    this.userKey = userKey;
+    this.key = keyText(userKey);
+    this.call = call;
+  }
 }
 
 /** What was decided for some parts, by their store or by the outage policy. */

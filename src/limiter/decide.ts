@@ -1,5 +1,6 @@
 // The path of every `try` call and `peek`: ask the store, fall back on the outage policy, answer, announce.
 import type { Decision } from '../decision.ts';
+import { listOf } from '../runtime.ts';
 import { ALLOWED, HOLD, type MaybePromise, type Outcome, PEEK } from '../stores/backend.ts';
 import { answerOne, Tally } from './answer.ts';
 import type { Part, Ruling } from './core.ts';
@@ -9,7 +10,7 @@ import { HeldPermit } from './permit.ts';
 
 /** Decides the entries as one. If they hold, the decision is a permit. */
 export function decide(entries: readonly Part[]): MaybePromise<Decision> {
-  const groups = entries.length === 1 ? [entries] : groupByRecord(entries);
+  const groups = entries.length === 1 ? listOf(entries) : groupByRecord(entries);
   const parts = entries.length === 1 ? entries : groups.map(mergeParts);
   const outcomes = parts[0].core.config.store.decide(parts);
   if (Array.isArray(outcomes)) return conclude(entries, groups, { parts, outcomes, by: 'store' });

@@ -4,6 +4,7 @@ import { parseDuration } from '../limits/duration.ts';
 import { keyText } from '../limits/key.ts';
 import { limitsRecord } from '../limits/resolve.ts';
 import type { Key, Limits } from '../limits/types.ts';
+import { listOf } from '../runtime.ts';
 import type { MaybePromise } from '../stores/backend.ts';
 import { acquire } from './acquire.ts';
 import { PEEK_AT, planOf, readPlan, TRY_ACQUIRE } from './call.ts';
@@ -37,8 +38,9 @@ export function createLimiter(options: LimiterOptions): Limiter {
     name,
     shadow: config.isShadow,
     ...consumers(core),
-    peek: async (key, options) => decide([core.readPart(PEEK_AT, key, options)]),
-    tryAcquire: async (key, options) => decide([core.readPart(TRY_ACQUIRE, key, options)]) as MaybePromise<Permit>,
+    peek: async (key, options) => decide(listOf(core.readPart(PEEK_AT, key, options))),
+    tryAcquire: async (key, options) =>
+      decide(listOf(core.readPart(TRY_ACQUIRE, key, options))) as MaybePromise<Permit>,
     acquire: (key, options) => acquire(core, key, options),
 
     async run(key, work, options): Promise<Awaited<ReturnType<typeof work>>> {

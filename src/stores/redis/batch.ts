@@ -1,5 +1,6 @@
 import type { Plan } from '../../algorithms/plan.ts';
 import { HeadgateError } from '../../errors.ts';
+import { listOf } from '../../runtime.ts';
 import { type Call, CONSUME } from '../backend.ts';
 import { Code, callOnWire, fitsInPlace, isSameCall, NEWER_FORMAT, planOnWire, Reader } from './wire.ts';
 
@@ -20,16 +21,34 @@ export interface Command {
   read(reader: Reader): unknown;
 }
 
+/** Where a record is. */
+export interface Place {
+  readonly key: string;
+  readonly shard: number;
+}
+
 /** One caller's request: a decision on one record, or a command. */
-export interface Operation {
+export class Operation {
   readonly key: string;
   readonly shard: number;
   /** The user's clock when it was made. */
   readonly clockMs: number | undefined;
   readonly call: Call | undefined;
   readonly command: Command | undefined;
-  readonly resolve: (result: never) => void;
-  readonly reject: (error: unknown) => void;
+  resolve!: (result: unknown) => void;
+  reject!: (error: unknown) => void;
+  readonly result: Promise<unknown> = new Promise((resolve, reject) => {
+    this.resolve = resolve;
+    this.reject = reject;
+  });
+
+  constructor({ key, shard }: Place, clockMs: number | undefined, call?: Call, command?: Command) {
+    this.key = key;
+    this.shard = shard;
+    this.clockMs = clockMs;
+    this.call = call;
+    this.command = command;
+  }
 }
 
 let newerFormat: HeadgateError | undefined;
@@ -80,7 +99,7 @@ export class Batch {
       return;
     }
     if (this.keys.length === knownKeyCount) this.sharedKeys.add(keyIndex);
-    const group = [operation];
+    const group = listOf(operation);
     this.groups.push(group);
     this.groupKeyIndexes.push(keyIndex);
     this.lastGroups[keyIndex] = call && canMerge(call) ? group : undefined;
@@ -150,7 +169,7 @@ export class Batch {
       if (command) {
         const result = command.read(reader);
         if (result instanceof Error) group[0].reject(result);
-        else group[0].resolve(result as never);
+        else group[0].resolve(result);
         continue;
       }
       for (let answered = 0; answered < group.length; ) {
@@ -159,7 +178,7 @@ export class Batch {
         for (let later = reader.callCount - 1; later >= 0; later--) {
           const operation = group[answered++];
           if (last.verdict === NEWER_FORMAT) operation.reject(newerFormatError());
-          else operation.resolve([reader.before(last, call as Call, later)] as never);
+          else operation.resolve([reader.before(last, call as Call, later)]);
         }
       }
     }

@@ -1,7 +1,8 @@
 import { detached, isRequestBound } from '../../runtime.ts';
+import type { Call } from '../backend.ts';
 import { timeOn } from '../clock.ts';
 import type { Clock } from '../types.ts';
-import type { Operation } from './batch.ts';
+import { type Command, Operation, type Place } from './batch.ts';
 import type { Connection } from './clients.ts';
 import { Courier } from './courier.ts';
 import { Health } from './health.ts';
@@ -10,6 +11,8 @@ import { Code } from './wire.ts';
 
 /** The id of the lane that takes all shards, until the server is found to be a Cluster. */
 const MIXED = -1;
+
+const PROBE: Command = { write: (keyIndex) => [Code.GET_LIMITS, keyIndex], read: () => undefined };
 
 /** Puts each operation in its lane: one for a single server, one for each shard on Cluster. */
 export class Router implements Network {
@@ -32,7 +35,14 @@ export class Router implements Network {
     this.clock = clock;
   }
 
-  send(operation: Operation): void {
+  /** Sends a decision on one record, or a command. */
+  request<Result>(place: Place, call?: Call, command?: Command): Promise<Result> {
+    const operation = new Operation(place, this.clock && timeOn(this.clock), call, command);
+    this.send(operation);
+    return operation.result as Promise<Result>;
+  }
+
+  private send(operation: Operation): void {
     this.lane(this.isSharded ? operation.shard : MIXED).add(operation);
     if (this.isSharded && this.health.isAnyDown) this.probeOthers();
   }
@@ -73,18 +83,10 @@ export class Router implements Network {
   private probeOthers(): void {
     for (const shard of this.health.downLanes) {
       if (!this.health.claimProbe(shard)) continue;
-      this.lane(shard).probe({
-        key: `${this.shardPrefixes[Math.max(0, shard)]}:probe`,
-        shard,
-        clockMs: this.clock && timeOn(this.clock),
-        call: undefined,
-        command: {
-          write: (keyIndex) => [Code.GET_LIMITS, keyIndex],
-          read: () => undefined,
-        },
-        resolve: () => {},
-        reject: () => {},
-      });
+      const place = { key: `${this.shardPrefixes[Math.max(0, shard)]}:probe`, shard };
+      const probe = new Operation(place, this.clock && timeOn(this.clock), undefined, PROBE);
+      probe.result.catch(() => {});
+      this.lane(shard).probe(probe);
     }
   }
 }

@@ -2,10 +2,10 @@ import type { Backend, Entry, Outcome } from '../backend.ts';
 import { timeOn } from '../clock.ts';
 import type { Clock } from '../types.ts';
 import { decideRunByRun, runsOf } from './across-shards.ts';
-import { newerFormatError } from './batch.ts';
+import { newerFormatError, type Place } from './batch.ts';
 import type { DenyCache } from './deny-cache.ts';
 import { CANNOT_JOIN } from './lane.ts';
-import { type Link, type Place, RedisTable, request } from './table.ts';
+import { type Link, RedisTable } from './table.ts';
 import { Code, NEWER_FORMAT } from './wire.ts';
 
 const placeOf = ({ table, key }: Entry): Place => (table as RedisTable).placeOf(key);
@@ -55,7 +55,7 @@ export class RedisStore implements Backend {
   }
 
   #decide(entries: readonly Entry[]): Promise<Outcome[]> {
-    if (entries.length === 1) return request(this.#link, placeOf(entries[0]), entries[0].call);
+    if (entries.length === 1) return this.#link.router.request(placeOf(entries[0]), entries[0].call);
     return this.#decideSeveral(entries);
   }
 
@@ -81,7 +81,7 @@ export class RedisStore implements Backend {
 
   #decideJointly(entries: readonly Entry[]): Promise<Outcome[]> {
     const places = entries.map(placeOf);
-    return request(this.#link, places[0], undefined, {
+    return this.#link.router.request(places[0], undefined, {
       otherKeys: places.slice(1).map(({ key }) => key),
       write: (_, batch) => [
         Code.JOINT,

@@ -1,9 +1,8 @@
 import type { Plan } from '../../algorithms/plan.ts';
 import { escapeText, unescapeText } from '../../limits/escape.ts';
 import { type Adjustment, ALLOWED, type Call, type Outcome, refundOf, type Table } from '../backend.ts';
-import { timeOn } from '../clock.ts';
 import type { Clock, HistoryEntry } from '../types.ts';
-import { type Command, newerFormatError } from './batch.ts';
+import { type Command, newerFormatError, type Place } from './batch.ts';
 import type { DenyCache } from './deny-cache.ts';
 import type { KeyNames } from './keys.ts';
 import type { Router } from './router.ts';
@@ -15,20 +14,6 @@ export interface Link {
   readonly router: Router;
   readonly clock: Clock | undefined;
   readonly denyCache: DenyCache | undefined;
-}
-
-/** Where a record is. */
-export interface Place {
-  readonly key: string;
-  readonly shard: number;
-}
-
-/** Sends a decision on one record, or a command. */
-export function request<Result>(link: Link, { key, shard }: Place, call?: Call, command?: Command): Promise<Result> {
-  return new Promise((resolve, reject) => {
-    const clockMs = link.clock && timeOn(link.clock);
-    link.router.send({ key, shard, clockMs, call, command, resolve, reject });
-  });
 }
 
 /** One limiter name's records in Redis. */
@@ -70,7 +55,7 @@ export class RedisTable implements Table {
       return outcomes;
     };
     try {
-      return await request(this.#link, this.placeOf(key), undefined, {
+      return await this.#link.router.request(this.placeOf(key), undefined, {
         write: (keyIndex, batch) => [Code.IN_TURN, keyIndex, ...calls.map((call) => batch.callNumber(call))],
         read,
       });
@@ -135,7 +120,7 @@ export class RedisTable implements Table {
     read: (reader: Reader) => Result,
     isInsistent = false,
   ): Promise<Result> {
-    return request(this.#link, place, undefined, {
+    return this.#link.router.request(place, undefined, {
       isInsistent,
       write,
       read: (reader) => (reader.number() === NEWER_FORMAT ? newerFormatError() : read(reader)),
