@@ -28,8 +28,8 @@ export function unref(timer: unknown): void {
 
 /**
  * A list that lives as long as a call to Redis. V8 watches each literal in the source: if a burst makes most of one's
- * objects survive a collection, it puts all later ones straight in the old generation, which doubles the cost of a call.
- * It does not watch rest arguments or classes, so those are used for what a call keeps.
+ * objects survive a collection, it puts all later ones straight in the old generation, which doubles the cost of a
+ * call. It does not watch rest arguments or classes, so those are used for what a call keeps.
  */
 export const listOf = <Item>(...items: Item[]): Item[] => items;
 

@@ -30,7 +30,9 @@ abstract class Counter extends Meter {
   }
 }
 
-/** A token bucket that fills continuously, and GCRA. `AT` is the last charge; the phase is part of a token, in 1/per. */
+/**
+ * A token bucket that fills continuously, and GCRA. `AT` is the last charge; the phase is part of a token, in 1/per.
+ */
 export class ContinuousBucket extends Counter {
   read({ cells }: Slots, slot: number, nowMs: number, gauge: Gauge): void {
     gauge.lifeMs = cells[slot + EMPTY_AT] - nowMs;
@@ -59,7 +61,9 @@ export class ContinuousBucket extends Counter {
   }
 }
 
-/** A count that falls once each period. `AT` is the start of a step; the phase is the time since the current one began. */
+/**
+ * A count that falls once each period. `AT` is the start of a step; the phase is the time since the current one began.
+ */
 abstract class Stepper extends Counter {
   /** Lowers the gauge for `steps` whole periods, which may be none. */
   protected abstract step(gauge: Gauge, steps: number): void;

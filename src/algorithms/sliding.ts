@@ -5,8 +5,9 @@ import { Series } from './series.ts';
 /**
  * The sliding window, and the log, which is a window with an entry per call.
  *
- * A window's newest slice is still open: its cost is `EXTRA`, and its time is a period before `EMPTY_AT`. Closed slices,
- * and all of a log's entries, are in the series. No entry with a cost is older than `AT`, so most calls touch the slot alone.
+ * A window's newest slice is still open: its cost is `EXTRA`, and its time is a period before `EMPTY_AT`. Closed
+ * slices, and all of a log's entries, are in the series. No entry with a cost is older than `AT`, so most calls touch
+ * the slot alone.
  */
 export class Sliding extends Meter {
   get isLog(): boolean {

@@ -1,8 +1,8 @@
 const watchers = new WeakMap<AbortSignal, { readonly callbacks: Set<() => void>; readonly listener: () => void }>();
 
 /**
- * Calls back on abort, with one listener on the signal however many watch it: Node warns at eleven. Returns the function
- * that stops watching.
+ * Calls back on abort, with one listener on the signal however many watch it: Node warns at eleven. Returns the
+ * function that stops watching.
  */
 export function onAbort(signal: AbortSignal, callback: () => void): () => void {
   let watcher = watchers.get(signal);

@@ -7,7 +7,9 @@ interface Subscription {
   hasFailed: boolean;
 }
 
-/** A limiter's listeners. Each list is replaced when it changes, so a listener may unsubscribe while it is being called. */
+/**
+ * A limiter's listeners. Each list is replaced when it changes, so a listener may unsubscribe while it is being called.
+ */
 export class Events {
   decision: readonly Subscription[] = [];
   degraded: readonly Subscription[] = [];

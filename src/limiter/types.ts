@@ -68,7 +68,9 @@ export interface HistoryOptions<Tier extends string = string> {
   offset?: number | undefined;
 }
 
-/** A decision whose charge can be corrected. Its methods do nothing if it was refused, and never reject in an outage. */
+/**
+ * A decision whose charge can be corrected. Its methods do nothing if it was refused, and never reject in an outage.
+ */
 export interface Permit<Name extends string = string> extends Decision {
   /** Corrects the charge to what the work really cost, and releases. */
   settle(cost: Cost<Name>): Promise<void>;

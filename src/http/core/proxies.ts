@@ -37,7 +37,9 @@ function parseRange(cidr: unknown): [base: Address, bits: number] {
   );
 }
 
-/** The nearest sender that is not a trusted proxy. Each proxy appends its peer, so what lies further left is forgeable. */
+/**
+ * The nearest sender that is not a trusted proxy. Each proxy appends its peer, so what lies further left is forgeable.
+ */
 export function forwardedClient(peer: string | undefined, forwardedFor: string, trust: Trust): string | undefined {
   const senders = forwardedFor.split(',');
   let client = peer;

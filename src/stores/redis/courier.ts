@@ -109,7 +109,8 @@ export class Courier {
   /** The first and last moments, in Redis's time, at which the batch may run. */
   private windowFor({ expiresMs }: Flight, nowMs: number): string {
     if (this.offsetMs !== undefined) return `0,${Math.floor(expiresMs + this.offsetMs) - 1}`;
-    // Until Redis has told its time, ours stands in, with a margin each way. If they differ more, the reply corrects it.
+    // Until Redis has told its time, ours stands in, with a margin each way. If they differ more, the reply corrects
+    // it.
     const marginMs = Math.floor((expiresMs - nowMs) / 2);
     return `${Date.now() - marginMs},${Date.now() + marginMs}`;
   }

@@ -6,9 +6,9 @@ import type { Batch } from './batch.ts';
 const PAUSE_AFTER_CALLS = 32;
 
 /**
- * Answers batches in the order of their replies, pausing after a big one until its callers' next calls are on their way.
- * Replies tend to arrive together; answered together, they would leave Redis idle while this process works, and then
- * the reverse.
+ * Answers batches in the order of their replies, pausing after a big one until its callers' next calls are on their
+ * way. Replies tend to arrive together; answered together, they would leave Redis idle while this process works, and
+ * then the reverse.
  */
 export class Replies {
   isBusy = false;

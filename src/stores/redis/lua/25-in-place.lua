@@ -1,5 +1,5 @@
--- The commonest decision, made lean: a plain call that passes, on a record with just its limits that nothing else in the
--- batch touches. It works on the record's bytes, with no table, and leaves any other case untouched for decide().
+-- The commonest decision, made lean: a plain call that passes, on a record with just its limits that nothing else in
+-- the batch touches. It works on the record's bytes, with no table, and leaves any other case untouched for decide().
 
 -- A result with the same phases as the one before it is just its counts, negated.
 

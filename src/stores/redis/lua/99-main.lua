@@ -33,7 +33,8 @@ for i = 2, #values do
   end
 end
 
--- Returns the status if the batch must not run, or else the commands for the records that need more than their head written.
+-- Returns the status if the batch must not run, or else the commands for the records that need more than their head
+-- written.
 local function run()
   records, changed, states, newTtls, general = {}, {}, {}, {}, nil
   -- Unpacking nils makes a table of that size at once, where growing it would copy it again and again.

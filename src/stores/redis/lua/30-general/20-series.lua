@@ -1,7 +1,8 @@
 -- Charges in time order, as in algorithms/series.ts.
 --
 -- The newest are inline in the record. Older ones, and all of a log's, are hash fields, so that no call copies them.
--- Each whole block of 16, 256, ... such entries has a field with its last time and its total, which a search steps over.
+-- Each whole block of 16, 256, ... such entries has a field with its last time and its total, which a search steps
+-- over.
 
 local RADIX = 16
 -- Dropped entries are deleted a few at a time, so that no call pays for a burst.

@@ -46,7 +46,8 @@ local function useSliding()
     return wait
   end
 
-  -- Says whether the entry at `mark` still counts. If all that is used goes back, emptying the slot is left to the caller.
+  -- Says whether the entry at `mark` still counts. If all that is used goes back, emptying the slot is left to the
+  -- caller.
   function sliding.giveBack(record, slot, limit, t, used, amount, mark)
     local list, per = series.open(limit[ID]), limit[PER]
     if mark < list.first or (mark < list.finish and series.read(list, 1, mark) <= t - per) then return false end

@@ -8,7 +8,8 @@ local function readSlot(record, slot, limit, t)
   return readCounter(limit, t, unpack(record, slot, slot + EMPTY_AT))
 end
 
--- Takes the gauge, with its run already begun, and returns the phase and the mark. To a counter, a cost below 0 gives back.
+-- Takes the gauge, with its run already begun, and returns the phase and the mark. To a counter, a cost below 0 gives
+-- back.
 local function chargeSlot(record, slot, limit, t, used, phase, extra, run, cost, label)
   local mechanism = limit[MECHANISM]
   if mechanism == SLIDING then return chargeSliding(record, slot, limit, t, used, run, cost, label) end

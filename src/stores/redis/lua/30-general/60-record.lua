@@ -139,7 +139,8 @@ local function useLayouts()
     return result
   end
 
-  -- Opens the current key for `plan`, or for its stored limits unless `isOwnPlan`. With no plan its slots stay as they are.
+  -- Opens the current key for `plan`, or for its stored limits unless `isOwnPlan`. With no plan its slots stay as they
+  -- are.
   function layouts.open(plan, isReadOnly, isOwnPlan)
     local record, byName = layouts.load()
     plan = not isOwnPlan and layouts.storedPlan(byName) or plan or record[PLAN]
