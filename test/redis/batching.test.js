@@ -1,9 +1,10 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { createLimiter, manualClock, slidingLog } from 'headgate';
 import { redisStore } from 'headgate/redis';
 import { afterEach, describe, expect, vi } from 'vitest';
 import { until } from '../support/until.js';
-import { hourly, limiterOn, PATIENT, scriptCalls, test, times, untilOnRedis, watch } from './harness.js';
+import { countAllowed, hourly, limiterOn, PATIENT, scriptCalls, test, times, untilOnRedis, watch } from './harness.js';
 
 afterEach(() => vi.useRealTimers());
 
@@ -148,4 +149,25 @@ describe('store.close()', () => {
     await Promise.all([store.close(), store.close()]);
     expect((await pending).degraded).toBe(true);
   });
+});
+
+test('a slow link is given more calls at once, so that steady load does not queue', async ({ client }) => {
+  const limiter = limiterOn(client, { limits: '10/hour' });
+  await limiter.tryConsume('first');
+  const { evalsha } = client;
+  let keysSent = 0;
+  let delay = sleep(300);
+  client.evalsha = async (...args) => {
+    keysSent += args[1] - 1;
+    return (await Promise.all([evalsha.apply(client, args), delay]))[0];
+  };
+  await limiter.tryConsume('slow');
+  let deliver;
+  delay = new Promise((resolve) => {
+    deliver = resolve;
+  });
+  const calls = times(4000, (key) => limiter.tryConsume(key));
+  await expect.poll(() => keysSent).toBe(4001);
+  deliver();
+  expect(countAllowed(await calls)).toBe(4000);
 });

@@ -7,7 +7,8 @@ import { createClient, RESP_TYPES } from 'redis';
 import { createClient as createClient4 } from 'redis4';
 import { RESP_TYPES as RESP_TYPES_5 } from 'redis5';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { connectionTo, errorKind } from '../../src/stores/redis/clients.ts';
+import { errorKind } from '../../src/stores/redis/client-errors.ts';
+import { connectionTo } from '../../src/stores/redis/clients.ts';
 import { clientNamed, clients } from '../support/clients.js';
 import { startCluster, startRedis, startSentinel } from '../support/redis-server.js';
 

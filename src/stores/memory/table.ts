@@ -67,7 +67,7 @@ export class MemoryTable implements Table, Tenant {
     return outcomes;
   }
 
-  /** The one path of every decision in memory. Fills in `outcome`, and returns it. */
+  /** The general path of a decision in memory. Fills in `outcome`, and returns it. */
   decide(key: string, call: Call, clockMs: number, pass: number, outcome: Outcome): Outcome {
     const plan = this.storedLimits.size === 0 ? call.plan : (this.storedPlan(key, clockMs) ?? call.plan);
     if (outcome.plan !== plan) {

@@ -1,7 +1,8 @@
 // Gets one batch run by Redis at most once, and only while its callers wait.
 import { afterMs, monotonicMs } from '../../runtime.ts';
 import type { Batch } from './batch.ts';
-import { type Connection, errorKind } from './clients.ts';
+import { errorKind } from './client-errors.ts';
+import type { Connection } from './clients.ts';
 import { SCRIPT, SCRIPT_SHA } from './script.generated.ts';
 
 // How a batch names its keys.

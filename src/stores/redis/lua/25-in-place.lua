@@ -47,16 +47,21 @@ end
 -- decideInPlace() for a run of keys that are all inside the one window of the epoch: only their counts move.
 local function countInWindow(first, last, call, times)
   local plan, amount = plans[call[CALL_PLAN]], call[CALL_COST] * times
-  local limit, prefix, format, headSize, offset = plan.limits[1], plan.prefix, plan.leadFormat, plan.headSize, plan.checksumOffset
-  local reply, length, values, types, now, newBytes, newOffsets = reply, replyLength, values, types, now, newBytes, newOffsets
+  local limit, prefix, format, headSize, offset =
+    plan.limits[1], plan.prefix, plan.leadFormat, plan.headSize, plan.checksumOffset
+  local reply, length, values, types, now, newBytes, newOffsets =
+    reply, replyLength, values, types, now, newBytes, newOffsets
   local start, room, pack, unpackBytes = now - now % limit[PER], limit[LIMIT] - amount, pack, unpackBytes
   local finish = start + limit[PER]
   local neededUntil, index = redisNow + finish - now + MAX_SKEW_MS, first
   while index <= last do
     local value = values[index]
     if not value or #value < headSize or types[index] then break end
-    local size, valuePrefix, keepUntil, blockedUntil, checksum, time, used, at, extra, run, emptyAt = unpackBytes(format, value)
-    if valuePrefix ~= prefix or size ~= #value or time > now or blockedUntil > now or keepUntil < neededUntil then break end
+    local size, valuePrefix, keepUntil, blockedUntil, checksum, time, used, at, extra, run, emptyAt =
+      unpackBytes(format, value)
+    if valuePrefix ~= prefix or size ~= #value or time > now or blockedUntil > now or keepUntil < neededUntil then
+      break
+    end
     if at ~= start or emptyAt ~= finish or extra ~= 0 or used > room then break end
     if checksum ~= keepUntil + blockedUntil + time + used + at + run + emptyAt then break end
     used = used + amount
@@ -65,7 +70,8 @@ local function countInWindow(first, last, call, times)
       length = length + 1
       reply[length] = -used
     else
-      reply[length + 1], reply[length + 2], reply[length + 3], length = IS_CHARGED + times * PER_CALL, used, now - at, length + 3
+      reply[length + 1], reply[length + 2], reply[length + 3], length =
+        IS_CHARGED + times * PER_CALL, used, now - at, length + 3
     end
     index = index + 1
   end
@@ -87,7 +93,8 @@ local function decideInPlace(first, last, call, times)
     if types[index] or (value and #value < headSize) or (not value and faults[index]) then return index end
     local size, valuePrefix, keepUntil, blockedUntil, checksum, time, used, at, extra, run, emptyAt, position
     if value then
-      size, valuePrefix, keepUntil, blockedUntil, checksum, time, used, at, extra, run, emptyAt, position = unpackBytes(format, value)
+      size, valuePrefix, keepUntil, blockedUntil, checksum, time, used, at, extra, run, emptyAt, position =
+        unpackBytes(format, value)
       if valuePrefix ~= prefix or size ~= #value or time > now or blockedUntil > now then return index end
     else
       size, keepUntil, blockedUntil, time = headSize, NEVER, NEVER, NEVER
@@ -122,7 +129,8 @@ local function decideInPlace(first, last, call, times)
         end
         used, extra, emptyAt = used + amount, extra + amount, now + per
         if extra == used then at = now end
-      elseif mechanism == FIXED and emptyAt > now and emptyAt - at == per and extra == 0 and (at % per == 0 or not limit[IS_EPOCH_ALIGNED]) then
+      elseif mechanism == FIXED and emptyAt > now and emptyAt - at == per and extra == 0
+        and (at % per == 0 or not limit[IS_EPOCH_ALIGNED]) then
         -- Within its window only the count moves.
         used, phase = used + amount, now - at
       else
@@ -140,10 +148,12 @@ local function decideInPlace(first, last, call, times)
         firstUsed, firstAt, firstExtra, firstRun, firstEmptyAt = used, at, extra, run, emptyAt
       else
         local slot = i * SLOT_WIDTH - 9
-        later[slot], later[slot + AT], later[slot + EXTRA], later[slot + RUN], later[slot + EMPTY_AT] = used, at, extra, run, emptyAt
+        later[slot], later[slot + AT], later[slot + EXTRA], later[slot + RUN], later[slot + EMPTY_AT] =
+          used, at, extra, run, emptyAt
       end
       if isHeld then
-        reply[length + 2], reply[length + 3], reply[length + 4], reply[length + 5], length = used, phase, run, mark, length + 4
+        reply[length + 2], reply[length + 3], reply[length + 4], reply[length + 5], length =
+          used, phase, run, mark, length + 4
       end
     end
     if value and oldSum ~= checksum then return index end
@@ -155,7 +165,8 @@ local function decideInPlace(first, last, call, times)
     else
       reply[replyLength + 1] = IS_CHARGED + times * PER_CALL
       for i = 1, isHeld and 0 or limitCount do
-        reply[length + 2], reply[length + 3], length = i == 1 and firstUsed or later[i * SLOT_WIDTH - 9], phases[i], length + 2
+        reply[length + 2], reply[length + 3], length =
+          i == 1 and firstUsed or later[i * SLOT_WIDTH - 9], phases[i], length + 2
       end
       replyLength = length + 1
     end
@@ -169,7 +180,8 @@ local function decideInPlace(first, last, call, times)
         firstUsed, firstAt, firstExtra, firstRun, firstEmptyAt, unpack(later)
       ) .. tail
     elseif limitCount == 1 then
-      newOffsets[index], newBytes[index] = plan.checksumOffset, pack('<ddddddd', newSum, now, firstUsed, firstAt, firstExtra, firstRun, firstEmptyAt)
+      newOffsets[index], newBytes[index] =
+        plan.checksumOffset, pack('<ddddddd', newSum, now, firstUsed, firstAt, firstExtra, firstRun, firstEmptyAt)
     else
       newOffsets[index], newBytes[index] = plan.checksumOffset, pack(
         plan.patchFormat, newSum, now, firstUsed, firstAt, firstExtra, firstRun, firstEmptyAt, unpack(later)

@@ -59,7 +59,8 @@ local function useSeries()
     local deletedAfter = math.min(list.first, list.deleted + (deleteCount or DELETES_PER_SAVE))
     for index = list.deleted, deletedAfter - 1 do delete(list, index) end
     list.deleted = deletedAfter
-    list.state.sections['list:' .. list.id] = sections.packNumbers(deletedAfter, list.first, list.inlineFrom) .. list.inline
+    list.state.sections['list:' .. list.id] =
+      sections.packNumbers(deletedAfter, list.first, list.inlineFrom) .. list.inline
   end
 
   local function archive(list, bytes)
@@ -105,7 +106,8 @@ local function useSeries()
     while index - index % span >= list.first and index - index % span + span <= list.inlineFrom do
       local start = index - index % span
       local lastTime, total = read(list, span, start)
-      list.state.fields[fieldName(list, span, start)] = pack('<dd', index == start + span - 1 and time or lastTime, total - amount)
+      list.state.fields[fieldName(list, span, start)] =
+        pack('<dd', index == start + span - 1 and time or lastTime, total - amount)
       span = span * RADIX
     end
   end

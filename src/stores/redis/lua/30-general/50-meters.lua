@@ -15,6 +15,7 @@ local function chargeSlot(record, slot, limit, t, used, phase, extra, run, cost,
   if mechanism == SLIDING then return chargeSliding(record, slot, limit, t, used, run, cost, label) end
   if mechanism == CONCURRENCY then return useConcurrency().charge(record, slot, limit, t, run) end
   record[slot], record[slot + RUN] = used + cost, run
-  record[slot + AT], record[slot + EXTRA], record[slot + EMPTY_AT] = saveCounter(limit, t, used + cost, phase, extra, cost)
+  record[slot + AT], record[slot + EXTRA], record[slot + EMPTY_AT] =
+    saveCounter(limit, t, used + cost, phase, extra, cost)
   return phase, 0
 end

@@ -11,7 +11,8 @@ end
 local function blankRecord(plan)
   local record = { plan, plan.prefix, NEVER, NEVER, 0, NEVER, 0, 0, 0, 0, NEVER }
   for slot = FIRST_SLOT + SLOT_WIDTH, TIME + SLOT_WIDTH * #plan.limits, SLOT_WIDTH do
-    record[slot], record[slot + AT], record[slot + EXTRA], record[slot + RUN], record[slot + EMPTY_AT] = 0, 0, 0, 0, NEVER
+    record[slot], record[slot + AT], record[slot + EXTRA], record[slot + RUN], record[slot + EMPTY_AT] =
+      0, 0, 0, 0, NEVER
   end
   return record
 end
@@ -96,7 +97,9 @@ local function useLayouts()
 
   local function arrange(record, byName, plan)
     if record[PLAN].prefix ~= plan.prefix then
-      for i, limit in ipairs(record[PLAN].limits) do park(byName, limit[ID], record, FIRST_SLOT + (i - 1) * SLOT_WIDTH) end
+      for i, limit in ipairs(record[PLAN].limits) do
+        park(byName, limit[ID], record, FIRST_SLOT + (i - 1) * SLOT_WIDTH)
+      end
       local blank = blankRecord(plan)
       for i = FIRST_SLOT, #blank do record[i] = blank[i] end
       for i, limit in ipairs(plan.limits) do

@@ -1,4 +1,4 @@
--- The one path of every decision on Redis. Mirrors decide() in stores/memory/table.ts.
+-- The general path of a decision on Redis. Mirrors decide() in stores/memory/table.ts.
 
 -- For each limit of the call in hand: used, phase, extra, run and need, at the same places as its slot.
 local gauges = { 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 }
@@ -59,7 +59,8 @@ local function decide(call, count, pass)
     local blockFor = call[CALL_BLOCK_FOR]
     if blockFor and verdict == LIMITED and isOverRate and pass ~= CHECK then
       -- The like calls after this one find the key blocked.
-      record[TIME], record[BLOCKED_UNTIL], changed[current], count = t, blockFor == FOREVER and FOREVER or t + blockFor, true, 1
+      record[TIME], record[BLOCKED_UNTIL], changed[current], count =
+        t, blockFor == FOREVER and FOREVER or t + blockFor, true, 1
     end
     if record[BLOCKED_UNTIL] > t then
       flags, length = flags + HAS_BLOCK, length + 1
@@ -71,7 +72,8 @@ local function decide(call, count, pass)
   for i = 1, #limits do
     local limit = limits[i]
     local mechanism = limit[MECHANISM]
-    local used, phase, extra, run, need = gauges[slot], gauges[slot + 1], gauges[slot + 2], gauges[slot + 3], gauges[slot + 4]
+    local used, phase, extra, run, need =
+      gauges[slot], gauges[slot + 1], gauges[slot + 2], gauges[slot + 3], gauges[slot + 4]
     if isCharged and need > 0 then
       local amount = isPartial and mechanism ~= CONCURRENCY and granted or need * count
       if run == 0 then run = stamp end

@@ -66,7 +66,9 @@ local function useCommands()
       if change <= 0 then return false end
     else
       if run ~= chargedRun then return false end
-      if mechanism == SLIDING and not useSliding().giveBack(record, slot, limit, t, used, -change, mark) then return false end
+      if mechanism == SLIDING and not useSliding().giveBack(record, slot, limit, t, used, -change, mark) then
+        return false
+      end
       if used + change <= 0 then record[slot + EMPTY_AT] = NEVER end
       if used + change <= 0 or mechanism == SLIDING then return true end
     end
