@@ -1,4 +1,4 @@
-// Every library gets the same client: node-redis 5, on which the fastest peer is fastest. BENCH_CLIENT names another.
+// Every library gets the same client: node-redis 5, on which the fastest peer is as fast as on any. BENCH_CLIENT names another.
 const nodeRedis = await import(process.env.BENCH_CLIENT ?? 'redis5');
 
 /** `urls` has one server, or a Cluster's nodes. */

@@ -54,6 +54,8 @@ export class Observer {
       users: new Set(),
       subscriptions: [
         limiter.on('decision', (decision, { tier = '' }) => {
+          // An outage that began before the watch did sends it no event.
+          if (decision.degraded) onDegraded();
           this.#count({ limiter: limiter.name, tier, outcome: outcomeOf(decision, limiter) });
         }),
         limiter.on('degraded', Object.assign(onDegraded, { [PASSIVE]: true })),

@@ -133,6 +133,11 @@ describe.each([
     expect((await read('degraded')).api).toBe(1);
     stop();
     expect((await read('degraded')).api).toBe(0);
+
+    // One instrumented in an outage shows it from its next call.
+    instrument(limiter);
+    await limiter.tryConsume('a');
+    expect((await read('degraded')).api).toBe(1);
     await setMemory(0, false);
   });
 
