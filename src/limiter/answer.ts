@@ -147,7 +147,10 @@ export class Tally {
       this.shadowVerdict = Math.max(this.shadowVerdict, verdict);
     } else {
       // Shadow limits bind only where there are no others.
-      if (!this.hasEnforced) this.binding = undefined;
+      if (!this.hasEnforced) {
+        this.binding = undefined;
+        this.isBlocked = false;
+      }
       this.hasEnforced = true;
       this.verdict = Math.max(this.verdict, verdict);
       this.waitMs = Math.max(this.waitMs, blockWaitMs);

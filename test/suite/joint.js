@@ -114,6 +114,12 @@ export function jointTests({ setup, isCluster }) {
     expect((await route.peek('/export')).limits[0].used).toBe(1);
   });
 
+  it('reports what the rest have left when a shadow entry before them is blocked', async () => {
+    const { route, entries } = await teamAndRoute({}, { limits: 'unlimited', shadow: true });
+    await route.block('/export', '1m');
+    expect(await tryConsumeAll(entries.toReversed())).toMatchObject({ allowed: true, limit: 10, remaining: 9 });
+  });
+
   it('does not charge a shadow entry when another refuses', async () => {
     const { team, route, entries } = await teamAndRoute({}, { shadow: true });
     await team.block('acme', '1s');
