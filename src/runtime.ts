@@ -14,6 +14,10 @@ export function afterMs(delayMs: number, task: () => void): unknown {
   return realSetTimeout(task, delayMs);
 }
 
+export function sleep(delayMs: number): Promise<void> {
+  return new Promise((resolve) => afterMs(delayMs, resolve));
+}
+
 /** Runs `task` once this turn of the event loop has handled its I/O. */
 export function afterIo(task: () => void): void {
   if (realSetImmediate) realSetImmediate(task);

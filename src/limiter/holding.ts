@@ -9,7 +9,7 @@ const RETRY_MS = 500;
 
 /** What a permit was charged on one record, and the concurrency place that it holds there. */
 export class Holding {
-  readonly charged: Outcome;
+  private readonly charged: Outcome;
   private readonly part: Part;
   private readonly leaseMs: number;
   private hasPlace: boolean;

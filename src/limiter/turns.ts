@@ -1,6 +1,6 @@
 // Arrival order on workerd, where one request cannot wake another: each waiter looks for its own turn.
 import type { Decision } from '../decision.ts';
-import { afterMs, monotonicMs } from '../runtime.ts';
+import { monotonicMs, sleep } from '../runtime.ts';
 import { timeOn } from '../stores/clock.ts';
 import type { Part } from './core.ts';
 import { PerKey } from './key-state.ts';
@@ -30,7 +30,7 @@ export async function inTurn(
       const [first] = queue;
       if (first === ticket) break;
       if (monotonicMs() - first.seenMs > ABANDONED_AFTER_MS) queue.delete(first);
-      else await new Promise<void>((resolve) => afterMs(LOOK_EVERY_MS, resolve));
+      else await sleep(LOOK_EVERY_MS);
       if (signal?.aborted) throw signal.reason;
     }
     return await wait();

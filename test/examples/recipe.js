@@ -2,9 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { manualClock, memoryStore } from 'headgate';
 import { redisStore } from 'headgate/redis';
-import Redis from 'ioredis';
-import { afterAll, beforeAll, describe, onTestFinished } from 'vitest';
-import { startRedis } from '../support/redis-server.js';
+import { describe, onTestFinished } from 'vitest';
+import { sharedRedis } from '../support/shared-redis.js';
 
 /** Runs a recipe's tests on each store. `defineTests` gets a function that makes an empty store and its clock. */
 export function onEachStore(defineTests) {
@@ -16,17 +15,10 @@ export function onEachStore(defineTests) {
   describe('in memory', () => defineTests(withClock((clock) => memoryStore({ clock }))));
 
   describe('on Redis', () => {
-    let redis;
-    let client;
-    beforeAll(async () => {
-      redis = await startRedis();
-      client = new Redis(redis.url);
-    });
-    afterAll(async () => {
-      client?.disconnect();
-      await redis?.stop();
-    });
-    defineTests(withClock((clock) => redisStore({ client, clock, prefix: randomUUID(), timeout: '20s' })));
+    const redis = sharedRedis();
+    defineTests(
+      withClock((clock) => redisStore({ client: redis.client, clock, prefix: randomUUID(), timeout: '20s' })),
+    );
   });
 }
 

@@ -1,27 +1,16 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { concurrency, createLimiter, manualClock } from 'headgate';
 import { redisStore } from 'headgate/redis';
-import Redis from 'ioredis';
-import { afterAll, beforeAll, expect, it, vi } from 'vitest';
+import { expect, it, vi } from 'vitest';
 import { atOnce, nextTurn, START, watch } from '../suite/kit.js';
-import { startRedis } from '../support/redis-server.js';
+import { sharedRedis } from '../support/shared-redis.js';
 
-let server;
-let client;
-
-beforeAll(async () => {
-  server = await startRedis();
-  client = new Redis(server.url);
-});
-
-afterAll(async () => {
-  client?.disconnect();
-  await server?.stop();
-});
+const redis = sharedRedis();
 
 async function setup(name, limits) {
   const clock = manualClock(START);
-  const limiterOf = () => createLimiter({ name, limits, store: redisStore({ client, clock, timeout: '30s' }) });
+  const limiterOf = () =>
+    createLimiter({ name, limits, store: redisStore({ client: redis.client, clock, timeout: '30s' }) });
   const limiter = limiterOf();
   await limiter.peek('k');
   return { clock, limiter, limiterOf };
@@ -33,7 +22,7 @@ async function scriptsRun() {
   for (let before = -1; count !== before; ) {
     before = count;
     await nextTurn();
-    const stats = await client.info('commandstats');
+    const stats = await redis.client.info('commandstats');
     count = [...stats.matchAll(/cmdstat_eval(?:sha)?:calls=(\d+)/g)].reduce((sum, [, calls]) => sum + Number(calls), 0);
   }
   return count;

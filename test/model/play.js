@@ -2,9 +2,7 @@
 import { inspect, isDeepStrictEqual } from 'node:util';
 import * as headgate from 'headgate';
 import { redisStore } from 'headgate/redis';
-import Redis from 'ioredis';
-import { afterAll, beforeAll } from 'vitest';
-import { startRedis } from '../support/redis-server.js';
+import { sharedRedis } from '../support/shared-redis.js';
 import * as model from './model.js';
 import { randomFor, SEED } from './random.js';
 
@@ -17,22 +15,16 @@ export const MEMORY = { name: 'memory', api: headgate, makeStore: headgate.memor
 
 /** Starts a Redis for the calling test file. */
 export function useRedis() {
-  let server;
+  const redis = sharedRedis();
   let stores = 0;
-  const subject = {
+  return {
     name: 'redis',
     api: headgate,
-    makeStore: (options) => redisStore({ client: subject.client, prefix: `p${stores++}`, timeout: 30_000, ...options }),
+    makeStore: (options) => redisStore({ client: redis.client, prefix: `p${stores++}`, timeout: 30_000, ...options }),
+    get client() {
+      return redis.client;
+    },
   };
-  beforeAll(async () => {
-    server = await startRedis();
-    subject.client = new Redis(server.url);
-  });
-  afterAll(async () => {
-    subject.client?.disconnect();
-    await server?.stop();
-  });
-  return subject;
 }
 
 const fieldsOf = (object, fields) => Object.fromEntries(fields.map((field) => [field, object[field]]));

@@ -3,21 +3,12 @@ import { concurrency, createLimiter, manualClock, memoryStore } from 'headgate';
 import { throttledFetch } from 'headgate/outbound';
 import { redisStore } from 'headgate/redis';
 import Redis from 'ioredis';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { startRedis } from '../support/redis-server.js';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { sharedRedis } from '../support/shared-redis.js';
 import { until } from '../support/until.js';
 import { startUpstream, streaming, tooMany } from './upstream.js';
 
-let redis;
-let client;
-beforeAll(async () => {
-  redis = await startRedis();
-  client = new Redis(redis.url);
-});
-afterAll(async () => {
-  client.disconnect();
-  await redis.stop();
-});
+const redis = sharedRedis();
 
 describe.each(['memory', 'Redis'])('on %s', (kind) => {
   /** `other` stands for another process: on Redis it shares nothing with `limiter` but the server. */
@@ -29,7 +20,7 @@ describe.each(['memory', 'Redis'])('on %s', (kind) => {
       createLimiter({
         name,
         limits,
-        store: kind === 'memory' ? memory : redisStore({ client, clock, timeout: '20s' }),
+        store: kind === 'memory' ? memory : redisStore({ client: redis.client, clock, timeout: '20s' }),
       }),
     );
     const upstream = await startUpstream(replies, clock);

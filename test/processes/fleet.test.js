@@ -2,21 +2,19 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { concurrency, createLimiter, fixedWindow, gcra, slidingLog, slidingWindow, tokenBucket } from 'headgate';
 import { redisStore } from 'headgate/redis';
-import Redis from 'ioredis';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { startRedis } from '../support/redis-server.js';
+import { sharedRedis } from '../support/shared-redis.js';
 import { until } from '../support/until.js';
 
 const LIMIT = 600;
 const per = '400d';
 const firstCall = { per, align: 'first-call' };
 
-let server;
-let client;
+const redis = sharedRedis();
 let workers = [];
 
 const limiterOf = (name, limits) =>
-  createLimiter({ name, limits, store: redisStore({ client, timeout: '30s' }), onStoreError: 'throw' });
+  createLimiter({ name, limits, store: redisStore({ client: redis.client, timeout: '30s' }), onStoreError: 'throw' });
 
 function replyOf(worker) {
   return new Promise((resolve, reject) => {
@@ -36,16 +34,12 @@ function ask(worker, ...call) {
 const askAll = async (...call) => (await Promise.all(workers.map((worker) => ask(worker, ...call)))).flat();
 
 beforeAll(async () => {
-  server = await startRedis();
-  client = new Redis(server.url);
-  workers = Array.from({ length: 4 }, () => fork(new URL('worker.js', import.meta.url), [server.url]));
+  workers = Array.from({ length: 4 }, () => fork(new URL('worker.js', import.meta.url), [redis.url]));
   await Promise.all(workers.map(replyOf));
 });
 
-afterAll(async () => {
+afterAll(() => {
   for (const worker of workers) worker.kill('SIGKILL');
-  client?.disconnect();
-  await server?.stop();
 });
 
 describe('four processes racing for one key', () => {

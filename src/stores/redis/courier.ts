@@ -1,5 +1,5 @@
 // Gets one batch run by Redis at most once, and only while its callers wait.
-import { afterMs, monotonicMs } from '../../runtime.ts';
+import { monotonicMs, sleep } from '../../runtime.ts';
 import type { Batch } from './batch.ts';
 import { errorKind } from './client-errors.ts';
 import type { Connection } from './clients.ts';
@@ -91,7 +91,7 @@ export class Courier {
           else throw error;
         }
         if (status === MOVING && !isSolo) return 'moving';
-        if (status === MOVING) await new Promise<void>((resolve) => afterMs(MOVING_RETRY_MS, resolve));
+        if (status === MOVING) await sleep(MOVING_RETRY_MS);
         beforeResend();
         // Past its receipt's life, a batch that did run would look like one that did not.
         if (flight.isOver || monotonicMs() >= Math.min(flight.expiresMs, firstSentMs + receiptTtlMs)) return 'late';

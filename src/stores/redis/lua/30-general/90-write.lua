@@ -78,7 +78,7 @@ local function rewrite(commands, key, record, redisNow)
   return isReplaced
 end
 
--- For a record whose head alone has changed, which is most: one write in place.
+-- For a record whose head alone has changed: one write in place.
 local function writeHead(key, record, value, redisNow)
   local plan = record[PLAN]
   local lastSlot = FIRST_SLOT + (#plan.limits - 1) * SLOT_WIDTH
