@@ -9,6 +9,7 @@ type Method = (...args: never[]) => unknown;
 export type RedisClient =
   | { readonly defineCommand: Method; readonly evalsha: Method; readonly status: string }
   | { readonly sendCommand: Method; readonly isOpen: boolean }
+  | { readonly sendCommand: Method; readonly getSlotMaster: Method }
   | { readonly customCommand: Method; readonly close: Method }
   | { readonly createScript: Method; readonly evalsha: Method };
 
@@ -37,7 +38,8 @@ interface Ioredis {
 }
 
 interface NodeRedis {
-  readonly isOpen: boolean;
+  /** A Cluster client has none before 4.6. */
+  readonly isOpen?: boolean;
   readonly isReady?: boolean;
   readonly options?: { keyPrefix?: unknown; legacyMode?: boolean };
   readonly _keyPrefix?: unknown;
@@ -78,7 +80,9 @@ function adapt(client: unknown): Connection {
     // Each second test keeps out the client's own pipelines and transactions, which queue commands and run none.
     if (has(client, 'customCommand') && has(client, 'close')) return adaptGlide(client as Glide);
     if (has(client, 'defineCommand') && 'status' in client) return adaptIoredis(client as Ioredis);
-    if (has(client, 'sendCommand') && 'isOpen' in client) return adaptNodeRedis(client as NodeRedis);
+    if (has(client, 'sendCommand') && ('isOpen' in client || has(client, 'getSlotMaster'))) {
+      return adaptNodeRedis(client as NodeRedis);
+    }
     if (has(client, 'evalsha') && has(client, 'createScript')) return adaptUpstash(client as Upstash);
   }
   throw new HeadgateError(
@@ -93,6 +97,7 @@ function advice(client: unknown): string {
   if (typeof client === 'function') return 'This is a function or class: pass the client that it makes.';
   if (typeof client === 'object' && client !== null) {
     if (has(client, 'then')) return 'This is a promise: await it first.';
+    if (has(client, 'send_command')) return 'This is node-redis 3 or older: upgrade it, or install ioredis beside it.';
     if (has(client, 'EVALSHA') && has(client, 'multi')) return 'Pass the client itself, not its legacy() form.';
     if (has(client, 'exec') || has(client, 'customCommand')) {
       return 'This is a pipeline or transaction: pass the client itself.';
@@ -150,7 +155,7 @@ function adaptNodeRedis(client: NodeRedis): Connection {
   const sendOnPool = 'totalClients' in client && inOrderOn(client as unknown as NodeRedisPool);
   return {
     isCluster,
-    isReady: () => client.isReady ?? client.isOpen,
+    isReady: () => client.isReady ?? client.isOpen ?? true,
     run(command, script, keys, args) {
       const words = toWords(command, script, prefix ? keys.map((key) => prefix + key) : keys, args);
       if (isCluster)
