@@ -97,7 +97,7 @@ function advice(client: unknown): string {
   if (typeof client === 'function') return 'This is a function or class: pass the client that it makes.';
   if (typeof client === 'object' && client !== null) {
     if (has(client, 'then')) return 'This is a promise: await it first.';
-    if (has(client, 'send_command')) return 'This is node-redis 3 or older: upgrade it, or install ioredis beside it.';
+    if ('connection_id' in client) return 'This is node-redis 3 or older: upgrade it, or install ioredis beside it.';
     if (has(client, 'EVALSHA') && has(client, 'multi')) return 'Pass the client itself, not its legacy() form.';
     if (has(client, 'exec') || has(client, 'customCommand')) {
       return 'This is a pipeline or transaction: pass the client itself.';
