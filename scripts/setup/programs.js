@@ -7,8 +7,9 @@ const HOME = join(ROOT, '.servers');
 const BIN = join(HOME, 'bin');
 
 // A program's package has the program's name, unless it is listed here.
-const APT_PACKAGES = { 'redis-server': ['redis-server', 'redis-tools'] };
+const APT_PACKAGES = { 'redis-server': ['redis-server', 'redis-tools'], luacheck: ['lua-check'] };
 const HOMEBREW_FORMULAS = { 'redis-server': 'redis' };
+const NOT_ON_CONDA_FORGE = ['luacheck', 'nutcracker'];
 /** Programs that come with another one. */
 const COMPANIONS = { 'redis-server': ['redis-cli'] };
 
@@ -16,6 +17,9 @@ const pathFolders = () => (process.env.PATH ?? '').split(delimiter);
 const findIn = (folders, program) => folders.map((folder) => join(folder, program)).find(existsSync);
 const isOnPath = (program) => findIn(pathFolders(), program) !== undefined;
 const findConda = () => ['micromamba', 'mamba', 'conda'].find(isOnPath);
+const aptPackagesOf = (program) => APT_PACKAGES[program] ?? [program];
+const homebrewFormulaOf = (program) => HOMEBREW_FORMULAS[program] ?? program;
+const isOnCondaForge = (program) => !NOT_ON_CONDA_FORGE.includes(program);
 const shellQuote = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
 /** Lets this process and its children find what was installed here, and nginx, which users' paths often leave out. */
@@ -24,13 +28,13 @@ export function extendPath() {
 }
 
 /** Puts a program and its companions on the path. `exec` keeps the process id, which fault tests send signals to. */
-function expose(program, folders, libraryFolders = []) {
+function expose(program, folders, setUpLines = []) {
   mkdirSync(BIN, { recursive: true });
   for (const name of [program, ...(COMPANIONS[program] ?? [])]) {
     const file = findIn(folders, name);
     if (!file) continue;
-    const libraries = libraryFolders.length ? `export LD_LIBRARY_PATH=${shellQuote(libraryFolders.join(':'))}\n` : '';
-    writeFileSync(join(BIN, name), `#!/bin/sh\n${libraries}exec ${shellQuote(file)} "$@"\n`, { mode: 0o755 });
+    const lines = ['#!/bin/sh', ...setUpLines, `exec ${shellQuote(file)} "$@"`];
+    writeFileSync(join(BIN, name), `${lines.join('\n')}\n`, { mode: 0o755 });
   }
 }
 
@@ -48,6 +52,17 @@ export function ensureCondaPackage(spec) {
   return join(prefix, 'bin');
 }
 
+/** Lets an unpacked Lua program find its interpreter and modules. `;;` keeps those that the machine already has. */
+function luaSetUpLines(tree, libraryFolders) {
+  const sources = ['?.lua', '?/init.lua'].map((pattern) => join(tree, 'usr/share/lua/5.1', pattern));
+  const binaries = libraryFolders.map((folder) => join(folder, 'lua/5.1/?.so'));
+  return [
+    `export PATH=${shellQuote(join(tree, 'usr/bin'))}:"$PATH"`,
+    `export LUA_PATH=${shellQuote(`${sources.join(';')};;`)}`,
+    `export LUA_CPATH=${shellQuote(`${binaries.join(';')};;`)}`,
+  ];
+}
+
 /** Unpacks the package and the libraries it lacks. A real install would start it as a service on a public port. */
 function unpackFromApt(program) {
   const [lists, archives, tree] = ['lists', `archives-${program}`, 'tree'].map((name) => join(HOME, 'apt', name));
@@ -61,35 +76,39 @@ function unpackFromApt(program) {
   ];
   const apt = (...args) => run('apt-get', ['-qq', ...settings.flatMap((setting) => ['-o', setting]), ...args]);
   apt('update');
-  apt('install', '--download-only', '--reinstall', '--no-install-recommends', ...(APT_PACKAGES[program] ?? [program]));
+  apt('install', '--download-only', '--reinstall', '--no-install-recommends', ...aptPackagesOf(program));
   for (const file of readdirSync(archives)) {
     if (file.endsWith('.deb')) run('dpkg-deb', ['--extract', join(archives, file), tree]);
   }
   const libraryFolders = readdirSync(tree, { recursive: true })
     .filter((path) => /^(usr\/)?lib(\/[^/]+-linux-[^/]+)?$/.test(path))
     .map((path) => join(tree, path));
-  expose(program, [join(tree, 'usr/bin'), join(tree, 'usr/sbin')], libraryFolders);
+  const setUpLines = [
+    ...(libraryFolders.length > 0 ? [`export LD_LIBRARY_PATH=${shellQuote(libraryFolders.join(':'))}`] : []),
+    ...(program === 'luacheck' ? luaSetUpLines(tree, libraryFolders) : []),
+  ];
+  expose(program, [join(tree, 'usr/bin'), join(tree, 'usr/sbin')], setUpLines);
 }
 
 const INSTALLERS = [
-  { name: 'apt', isPresent: () => isOnPath('apt-get'), install: unpackFromApt },
+  { name: 'apt', canInstall: () => isOnPath('apt-get'), install: unpackFromApt },
   {
     name: 'conda-forge',
-    isPresent: findConda,
+    canInstall: (program) => isOnCondaForge(program) && findConda(),
     install: (program) => expose(program, [ensureCondaPackage(program)]),
   },
   {
     name: 'Homebrew',
-    isPresent: () => isOnPath('brew'),
-    install: (program) => run('brew', ['install', HOMEBREW_FORMULAS[program] ?? program]),
+    canInstall: () => isOnPath('brew'),
+    install: (program) => run('brew', ['install', homebrewFormulaOf(program)]),
   },
 ];
 
-/** Makes sure that `redis-server`, `nginx` or `wrk` is on the path, or throws saying how to get it. */
+/** Makes sure that a program such as `redis-server` or `luacheck` is on the path, or throws saying how to get it. */
 export function ensureProgram(program) {
   extendPath();
   for (const installer of INSTALLERS) {
-    if (isOnPath(program) || !installer.isPresent()) continue;
+    if (isOnPath(program) || !installer.canInstall(program)) continue;
     console.log(`Installing ${program} with ${installer.name}`);
     try {
       installer.install(program);
@@ -98,10 +117,11 @@ export function ensureProgram(program) {
     }
   }
   if (isOnPath(program)) return;
-  throw new Error(
-    `${program} is not on the PATH and could not be installed. Install it with one of these, then try again:
-  sudo apt-get install ${program}
-  brew install ${HOMEBREW_FORMULAS[program] ?? program}
-  conda install -c conda-forge ${program}`,
-  );
+  const commands = [
+    `sudo apt-get install ${aptPackagesOf(program).join(' ')}`,
+    `brew install ${homebrewFormulaOf(program)}`,
+    ...(isOnCondaForge(program) ? [`conda install -c conda-forge ${program}`] : []),
+  ];
+  const problem = `${program} is not on the PATH and could not be installed. Install it with one of these, then try again:`;
+  throw new Error([problem, ...commands].join('\n  '));
 }
