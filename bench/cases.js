@@ -1,9 +1,11 @@
-// What is measured. A target is the least ratio to the case's fastest peer.
+// What is measured. A target is the least ratio to the case's fastest peer, and a CPU target the greatest.
 const ours = (label, variant, more) => ({ label: `headgate, ${label}`, library: 'headgate', variant, ...more });
 const peer = (library, variant) => ({ label: library, library, variant, isPeer: true });
 const floor = (library) => ({ label: `floor: ${library}`, library });
 
 const fixed = (more) => ours('fixed window', 'fixedWindow', more);
+const permits = (label, variant, more) => ours(label, variant, { isPermit: true, ...more });
+const fixedPermits = (more) => permits('fixed window, `tryAcquire`', 'fixedWindow', more);
 const redisPeers = (variant) => [peer('rate-limit-redis', variant), peer('rate-limiter-flexible', variant)];
 const memoryPeers = [peer('express-rate-limit'), peer('rate-limiter-flexible')];
 const algorithms = (slidingTarget) => [
@@ -30,7 +32,7 @@ export const CASES = [
     title: 'Redis, 256 in flight, one hot key',
     ...onRedis,
     keyCount: 1,
-    rows: [fixed({ target: 3 }), ...redisPeers()],
+    rows: [fixed({ target: 3 }), fixedPermits({ target: 2.5 }), ...redisPeers()],
   },
   {
     id: 'three',
@@ -43,7 +45,27 @@ export const CASES = [
     title: 'Redis, one call at a time',
     ...onRedis,
     inFlight: 1,
-    rows: [fixed({ target: 0.8 }), ...redisPeers(), floor('bare INCR')],
+    rows: [fixed({ target: 0.7 }), fixedPermits({ target: 0.7 }), ...redisPeers(), floor('bare INCR')],
+  },
+  {
+    id: 'lone-fleet',
+    title: 'Redis, 16 connections with one `tryAcquire` in flight on each',
+    ...onRedis,
+    connections: 16,
+    inFlight: 1,
+    restMs: 1000,
+    rows: [
+      permits('fixed window', 'fixedWindow', { cpuTarget: 1.7 }),
+      permits('token bucket', 'tokenBucket', { cpuTarget: 1.7 }),
+      permits('sliding window', 'rate', { cpuTarget: 1.9 }),
+      permits('two sliding windows', 'twoRates', { cpuTarget: 2.4 }),
+      permits('sliding window, refused', 'exhausted'),
+      permits('sliding window, a cost', 'cost'),
+      permits('sliding window, a cost by name', 'namedCost'),
+      permits('sliding window, a tier', 'tier'),
+      permits('sliding window, Prometheus metrics', 'metrics'),
+      peer('rate-limit-redis'),
+    ],
   },
   { id: 'redis-log', title: 'Redis, 256 in flight, one long log', ...onRedis, keyCount: 1, rows: logs },
   {

@@ -1,12 +1,16 @@
-// Each library, set up to count calls on a key and refuse none. A contender has:
+// Each library, set up to count calls on a key. A contender has:
 //   call(key), isRight(result), and for checking a round's counts, reset(key) and used(key).
 import { MemoryStore } from 'express-rate-limit';
 import { createLimiter, fixedWindow, gcra, memoryStore, slidingLog, slidingWindow, tokenBucket } from 'headgate';
+import { instrument } from 'headgate/prometheus';
 import { redisStore } from 'headgate/redis';
+import { Registry } from 'prom-client';
 import { RedisStore } from 'rate-limit-redis';
 import { RateLimiterMemory, RateLimiterRedis } from 'rate-limiter-flexible';
+import { connect } from './clients.js';
 
 const PLENTY = 1e9;
+const MINUTE_MS = 60_000;
 const HOUR_MS = 3_600_000;
 const THREE_PERIODS_MS = [HOUR_MS, 2 * HOUR_MS, 24 * HOUR_MS];
 
@@ -20,24 +24,60 @@ const LIMITS = {
   three: THREE_PERIODS_MS.map((per) => fixedWindow({ limit: PLENTY, per })),
 };
 
-function ours(limits, client, { clock, isSync, name = 'b' } = {}) {
-  const store = client ? redisStore({ client, clock, timeout: '5s' }) : memoryStore({ clock });
-  const limiter = createLimiter({ name, limits, store });
+/** Limiters and calls as a web server has them. Their counts suffice for a call a second on each key. */
+const WEB = {
+  rate: { limits: '100/min' },
+  twoRates: { limits: ['100/min', '5000/hour'] },
+  cost: { limits: '500/min', callOptions: { cost: 5 }, cost: 5 },
+  namedCost: { limits: { tokens: '500/min' }, callOptions: { cost: { tokens: 5 } }, cost: 5 },
+  tier: { limits: '1/hour', tiers: { pro: '100/min' }, callOptions: { tier: 'pro' } },
+  metrics: { limits: '100/min', hasMetrics: true },
+};
+
+function callerOf(limiter, { isSync, isPermit, callOptions }) {
+  if (isSync) return (key) => limiter.tryConsumeSync(key);
+  return isPermit ? (key) => limiter.tryAcquire(key, callOptions) : (key) => limiter.tryConsume(key);
+}
+
+function ours(settings) {
+  const { client, name, limits, tiers, clock, prefix, timeout = '5s', isSync, callOptions, cost } = settings;
+  const store = client ? redisStore({ client, clock, prefix, timeout }) : memoryStore({ clock });
+  const limiter = createLimiter({ name, limits, tiers, store });
+  if (settings.hasMetrics) instrument(limiter, new Registry());
   return {
-    call: isSync ? (key) => limiter.tryConsumeSync(key) : (key) => limiter.tryConsume(key),
+    call: callerOf(limiter, settings),
     isSync,
+    cost,
     isRight: (decision) => decision.allowed && !decision.degraded,
     reset: (key) => limiter.reset(key),
-    used: async (key) => (await limiter.peek(key)).limits[0].used,
+    used: async (key) => (await limiter.peek(key, callOptions)).limits[0].used,
+  };
+}
+
+/** Every call is refused: each key spent its allowance in five slices, over the last five minutes. */
+function exhausted(settings) {
+  const refusing = { ...settings, limits: '100/hour' };
+  return {
+    ...ours(refusing),
+    async prepare(keys) {
+      for (let minutesAgo = 5; minutesAgo > 0; minutesAgo--) {
+        const clock = { now: () => Date.now() - minutesAgo * MINUTE_MS };
+        await Promise.all(keys.map(ours({ ...refusing, clock, callOptions: { cost: 20 } }).call));
+      }
+    },
+    isRight: (decision) => decision.reason === 'limited' && !decision.degraded,
+    reset: () => {},
+    expectedUsed: 100,
   };
 }
 
 /** Every call adds an entry and drops one, on keys that each hold `entries`: the clock moves a step with each pass. */
-function steady(limit, entries, client, keyCount, name) {
+function steady(limit, entries, settings) {
+  const { keyCount } = settings;
   const stepMs = limit.per / entries;
   let calls = 0;
   const clock = { now: () => 1.8e12 + Math.floor((calls - 1) / keyCount) * stepMs };
-  const contender = ours(limit, client, { clock, name });
+  const contender = ours({ ...settings, limits: limit, clock });
   return {
     ...contender,
     call(key) {
@@ -47,6 +87,8 @@ function steady(limit, entries, client, keyCount, name) {
     warmUpCalls: (entries + 1) * keyCount,
     reset: () => {},
     expectedUsed: entries,
+    // The clock may have stepped since a key's last call.
+    usedSlack: 1,
   };
 }
 
@@ -88,13 +130,16 @@ function together([a, b, c]) {
 
 /** By `library` and `variant`. `client` is missing for the memory stores. */
 export const CONTENDERS = {
-  headgate({ client, variant, keyCount }) {
-    if (variant === 'sync') return ours(LIMITS.fixedWindow, client, { isSync: true });
-    if (variant === 'fullest') return steady(LIMITS.slidingWindow, 60, client, keyCount, variant);
+  headgate(row) {
+    const { variant } = row;
+    const settings = { ...row, name: row.isPermit ? `${variant}+` : variant };
+    if (variant === 'sync') return ours({ ...settings, name: 'b', limits: LIMITS.fixedWindow, isSync: true });
+    if (variant === 'fullest') return steady(LIMITS.slidingWindow, 60, settings);
+    if (variant === 'exhausted') return exhausted(settings);
     if (typeof variant === 'number') {
-      return steady(slidingLog({ limit: PLENTY, per: variant * 10 }), variant, client, keyCount, `log${variant}`);
+      return steady(slidingLog({ limit: PLENTY, per: variant * 10 }), variant, { ...settings, name: `log${variant}` });
     }
-    return ours(LIMITS[variant], client, { name: variant });
+    return ours({ ...settings, ...(WEB[variant] ?? { limits: LIMITS[variant] }) });
   },
 
   'rate-limit-redis': async ({ client, variant }) =>
@@ -133,5 +178,11 @@ export const CONTENDERS = {
     };
   },
 };
+
+/** A row's contender once for each of its `connections`, each on a client of its own as a server would be. */
+export function connectFleet({ library, urls, connections = 1, ...row }) {
+  const connectOne = async () => CONTENDERS[library]({ ...row, client: urls && (await connect(urls)) });
+  return Promise.all(Array.from({ length: connections }, connectOne));
+}
 
 export const keysOf = (count) => Array.from({ length: count }, (_, index) => `user${index}`);

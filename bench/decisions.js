@@ -1,40 +1,29 @@
 // Runs one case: its contenders take turns, round after round, so that all meet the same noise.
 import { startCluster, startRedis } from '../test/support/redis-server.js';
-import { median, messageFrom, rateOf, start } from './processes.js';
-
-async function sumOfInfo(nodes, section, fields) {
-  let sum = 0;
-  for (const node of nodes) {
-    const info = await node.command('info', section);
-    for (const field of fields) sum += Number(new RegExp(`^${field}:(.*)$`, 'm').exec(info)[1]);
-  }
-  return sum;
-}
-
-const cpuSeconds = (nodes) => sumOfInfo(nodes, 'cpu', ['used_cpu_sys', 'used_cpu_user']);
-const usedBytes = (nodes) => sumOfInfo(nodes, 'memory', ['used_memory']);
+import { checkedRound, median, rateOf, start } from './processes.js';
+import { cpuSeconds, usedBytes } from './redis-figures.js';
+import { chosenRows } from './settings.js';
 
 async function runRound(child, nodes, durationMs, label) {
-  // A count starts again at the top of the hour, so one wrong count earns a second try.
-  for (let attempt = 1; ; attempt++) {
-    const cpuBefore = await cpuSeconds(nodes);
-    child.send(durationMs);
-    const result = await messageFrom(child);
-    const cpuUs = (((await cpuSeconds(nodes)) - cpuBefore) / result.calls) * 1e6;
-    if (result.wrong > 0) throw new Error(`${label}: ${result.wrong} calls were refused or degraded.`);
-    if (result.isCountRight) return { ...result, cpuUs };
-    if (attempt === 2) throw new Error(`${label}: a key's count is not the number of calls made on it.`);
-  }
+  const result = await checkedRound(child, durationMs, label, async () => ({ cpuSeconds: await cpuSeconds(nodes) }));
+  return { ...result, cpuUs: (result.growth.cpuSeconds / result.calls) * 1e6 };
 }
 
-export async function measureDecisions({ server, rows, keyCount, inFlight }, { rounds, roundMs }) {
+export async function measureDecisions({ server, rows, keyCount, inFlight, connections, restMs }, { rounds, roundMs }) {
   const servers = server && (await (server === 'cluster' ? startCluster() : startRedis()));
   const nodes = servers ? (servers.nodes ?? [servers]) : [];
   const workers = [];
   try {
-    for (const row of rows) {
+    for (const row of chosenRows(rows)) {
       const bytesBefore = await usedBytes(nodes);
-      const settings = { keyCount, inFlight, ...row, urls: servers && nodes.map(({ url }) => url) };
+      const settings = {
+        keyCount,
+        inFlight,
+        connections,
+        restMs,
+        ...row,
+        urls: servers && nodes.map(({ url }) => url),
+      };
       const { child } = await start('worker.js', settings);
       // Over few keys, the script and the connection would outweigh the records.
       const isSized = servers && settings.keyCount >= 1000 && inFlight > 1;

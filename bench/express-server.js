@@ -7,14 +7,14 @@ import { redisStore } from 'headgate/redis';
 import { RedisStore } from 'rate-limit-redis';
 import { connect } from './clients.js';
 
-const { library, urls } = JSON.parse(process.argv[2]);
+const { library, urls, prefix } = JSON.parse(process.argv[2]);
 const client = urls && (await connect(urls));
 const limit = 1e9;
 const periodMs = 400 * 86_400_000;
 const app = express();
 
 if (library === 'headgate') {
-  const store = client && redisStore({ client, timeout: '5s' });
+  const store = client && redisStore({ client, prefix, timeout: '5s' });
   app.use(rateLimit({ name: 'b', limits: fixedWindow({ limit, per: periodMs }), store, onStoreError: 'deny' }));
 } else if (library === 'express-rate-limit') {
   const store = client && new RedisStore({ sendCommand: (...words) => client.sendCommand(words) });

@@ -2,6 +2,7 @@ import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { startRedis } from '../test/support/redis-server.js';
 import { median, rateOf, start } from './processes.js';
+import { chosenRows } from './settings.js';
 
 const ROWS = [
   { label: 'headgate', library: 'headgate', target: 1 },
@@ -28,7 +29,7 @@ export async function measureExpress({ isOnRedis }, { rounds }) {
   const redis = isOnRedis ? await startRedis() : undefined;
   const servers = [];
   try {
-    for (const row of ROWS) {
+    for (const row of chosenRows(ROWS)) {
       const { child, message: port } = await start('express-server.js', { ...row, urls: redis && [redis.url] });
       const url = `http://127.0.0.1:${port}/`;
       servers.push({ row, child, url, results: [] });

@@ -2,6 +2,7 @@
 import { fileURLToPath } from 'node:url';
 import { runFleet } from '../examples/worker-fleet/fleet.js';
 import { startRedis } from '../test/support/redis-server.js';
+import { callsOf } from './redis-figures.js';
 
 const WORKERS = {
   headgate: new URL('../examples/worker-fleet/worker.js', import.meta.url),
@@ -17,27 +18,21 @@ export async function measureFleet() {
       await redis.command('flushall');
       await redis.command('config', 'resetstat');
       const { jobs, refused, allowanceUsed, jobsByWorker } = await runFleet({ redisUrl: redis.url, worker });
-      const stats = await redis.command('info', 'commandstats');
+      const commands = await callsOf(redis, /./);
       rows.push({
         library,
         jobs,
         refused,
         allowanceUsed,
         leastShare: Math.min(...jobsByWorker) / jobs,
-        scriptCallsPerJob: countCalls(stats, /^eval/) / jobs,
-        commandsPerJob: countCalls(stats, /./) / jobs,
+        scriptCallsPerJob: (await callsOf(redis, /^eval/)) / jobs,
+        commandsPerJob: commands / jobs,
       });
     }
     return rows;
   } finally {
     await redis.stop();
   }
-}
-
-function countCalls(stats, command) {
-  return [...stats.matchAll(/^cmdstat_(\S+?):calls=(\d+)/gm)]
-    .filter(([, name]) => command.test(name))
-    .reduce((sum, [, , calls]) => sum + Number(calls), 0);
 }
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) {

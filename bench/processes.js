@@ -12,10 +12,33 @@ export function messageFrom(child) {
   });
 }
 
-/** Starts a script of this folder with its settings. Gives the child and its first message. */
+/** Starts a script of this folder with its settings, on the baseline if they name one. Gives the child and its first message. */
 export async function start(script, settings) {
-  const child = fork(new URL(script, import.meta.url), [JSON.stringify(settings)], { execArgv: ['--expose-gc'] });
+  const preload = settings.baselineDist ? ['--import', new URL('use-baseline.js', import.meta.url).href] : [];
+  const child = fork(new URL(script, import.meta.url), [JSON.stringify(settings)], {
+    execArgv: ['--expose-gc', ...preload],
+    env: { ...process.env, BENCH_BASELINE: settings.baselineDist },
+  });
   return { child, message: await messageFrom(child) };
+}
+
+/** Has a worker run a round, and throws if it went wrong. `growth` is how much each of `readFigures()` grew in it. */
+export async function checkedRound(child, request, label, readFigures) {
+  // A count starts again at the top of the hour, so one wrong count earns a second try.
+  for (let attempt = 1; attempt <= 2; attempt++) {
+    const before = await readFigures();
+    child.send(request);
+    const result = await messageFrom(child);
+    const growth = Object.entries(await readFigures()).map(([name, after]) => [name, after - before[name]]);
+    if (result.wrong > 0) throw new Error(`${label}: ${result.wrong} calls were degraded or wrongly decided.`);
+    if (result.isCountRight) return { ...result, growth: Object.fromEntries(growth) };
+  }
+  throw new Error(`${label}: a key's count is not what its calls should have charged.`);
+}
+
+export function percentilesOf(latenciesMs) {
+  const sorted = Float64Array.from(latenciesMs).sort();
+  return { p50Ms: sorted[Math.floor(sorted.length * 0.5)], p99Ms: sorted[Math.floor(sorted.length * 0.99)] };
 }
 
 export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];

@@ -6,10 +6,11 @@ import { CASES } from './cases.js';
 import { drawChart } from './chart.js';
 import { measureDecisions } from './decisions.js';
 import { measureExpress } from './express.js';
+import { bottleneckTable, farTable } from './load.js';
 import { fleetTable, freeingTable, sizesTable, waitersTable } from './scale.js';
+import { IS_STANDARD, SETTINGS } from './settings.js';
 import { speedTable, withRatios } from './tables.js';
 
-const SETTINGS = { rounds: 9, roundMs: 400 };
 const PAGE = new URL('../docs/performance.md', import.meta.url);
 const CHART = new URL('../docs/images/benchmark.svg', import.meta.url);
 const FIGURES = /(<!-- figures: written by npm run bench -->\n)[\s\S]*(<!-- end of figures -->)/;
@@ -17,6 +18,12 @@ const PACKAGES = ['redis5', 'rate-limit-redis', 'rate-limiter-flexible', 'expres
 
 const SECTIONS = [
   ...CASES.map((each) => ({ ...each, measureSpeed: measureDecisions })),
+  {
+    id: 'bottleneck',
+    title: 'A rising load from 16 stores, on a throttled Redis',
+    makeTable: bottleneckTable,
+  },
+  { id: 'far', title: 'One store, on a far but idle Redis', makeTable: farTable },
   { id: 'express', title: 'Express under wrk, in memory', measureSpeed: measureExpress },
   { id: 'express-redis', title: 'Express under wrk, on Redis', isOnRedis: true, measureSpeed: measureExpress },
   { id: 'size', title: 'Memory per key, after one call', makeTable: sizesTable },
@@ -36,7 +43,7 @@ function machine() {
   return `Measured on ${cpus().length} cores (${cpus()[0].model.trim()}) with Node ${process.versions.node}, Redis ${redis}, ${versions.join(', ')}.`;
 }
 
-/** Runs the sections with these ids and prints them. With none it runs all, and writes the page and its chart. */
+/** Runs the sections with these ids and prints them. With none it runs all, and a standard run writes the page and its chart. */
 export async function report(ids) {
   const unknown = ids.find((id) => !SECTIONS.some((section) => section.id === id));
   if (unknown)
@@ -52,7 +59,7 @@ export async function report(ids) {
     parts.push(`### ${section.title}\n\n${section.makeTable ? await section.makeTable() : speedTable(rows)}`);
     console.log(`\n${parts.at(-1)}`);
   }
-  if (ids.length > 0) return;
+  if (ids.length > 0 || !IS_STANDARD) return;
   writeFileSync(
     PAGE,
     readFileSync(PAGE, 'utf8').replace(FIGURES, (_, start, end) => `${start}\n${parts.join('\n\n')}\n\n${end}`),

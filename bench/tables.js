@@ -2,7 +2,7 @@ export const count = (value) => Math.round(value).toLocaleString('en-US');
 export const percent = (share) => `${(share * 100).toFixed(1)}%`;
 
 const rounded = (value) => Number(value.toPrecision(3));
-const time = (ms) =>
+export const time = (ms) =>
   ms < 0.001 ? `${rounded(ms * 1e6)} ns` : ms < 1 ? `${rounded(ms * 1000)} µs` : `${rounded(ms)} ms`;
 
 export function table(header, rows) {
@@ -19,10 +19,10 @@ export function withRatios(rows) {
 }
 
 function targetOf({ target, ratio, cpuTarget, cpuRatio }) {
-  if (target === undefined) return undefined;
-  const speed = `${target}: ${ratio >= target ? 'met' : '**missed**'}`;
-  if (cpuTarget === undefined) return speed;
-  return `${speed}; CPU ${cpuRatio.toFixed(2)} against ${cpuTarget}: ${cpuRatio <= cpuTarget ? 'met' : '**missed**'}`;
+  const verdict = (isMet) => (isMet ? 'met' : '**missed**');
+  const speed = target && `${target}: ${verdict(ratio >= target)}`;
+  const cpu = cpuTarget && `CPU ${cpuTarget}: ${verdict(cpuRatio <= cpuTarget)}`;
+  return [speed, cpu].filter(Boolean).join('; ') || undefined;
 }
 
 const COLUMNS = {
@@ -32,6 +32,7 @@ const COLUMNS = {
   p50: (row) => time(row.p50Ms),
   p99: (row) => time(row.p99Ms),
   'Redis CPU': (row) => row.cpuUs && `${row.cpuUs.toFixed(2)} µs`,
+  'CPU ratio': (row) => row.cpuUs && row.cpuRatio?.toFixed(2),
   'Bytes per key': (row) => row.bytesPerKey && count(row.bytesPerKey),
   Target: targetOf,
 };

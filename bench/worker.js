@@ -1,15 +1,19 @@
 // One contender in a process of its own, so that no other's code shapes how it is compiled. Runs a round per message.
-import { connect } from './clients.js';
-import { CONTENDERS, keysOf } from './contenders.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { connectFleet, keysOf } from './contenders.js';
+import { percentilesOf } from './processes.js';
 
-const { library, variant, urls, keyCount, inFlight } = JSON.parse(process.argv[2]);
-const client = urls && (await connect(urls));
-const contender = await CONTENDERS[library]({ client, variant, keyCount });
+const settings = JSON.parse(process.argv[2]);
+// With `restMs`, a round is one pass over the keys, and they are left alone for that long before the next.
+const { urls, keyCount, inFlight, restMs } = settings;
+const fleet = await connectFleet(settings);
+const [contender] = fleet;
 const keys = keysOf(keyCount);
 // Reading the clock costs as much as a call in memory, so there calls are timed in blocks.
-const BLOCK = client ? 1 : 100;
+const BLOCK = urls ? 1 : 100;
 let next = 0;
 let wrong = 0;
+let lastCallMs;
 
 async function awaitedBlock() {
   for (let index = 0; index < BLOCK; index++) {
@@ -31,25 +35,41 @@ async function runInMemory(isOver, latenciesMs) {
   }
 }
 
-async function runOnRedis(isOver, latenciesMs) {
+async function runOnRedis(member, isOver, latenciesMs) {
   for (let hasEnded = false; !hasEnded; ) {
     const startMs = performance.now();
-    if (!contender.isRight(await contender.call(keys[next++ % keyCount]))) wrong++;
+    if (!member.isRight(await member.call(keys[next++ % keyCount]))) wrong++;
     latenciesMs.push(performance.now() - startMs);
     for (let untimed = 0; untimed < 7; untimed++) {
-      if (!contender.isRight(await contender.call(keys[next++ % keyCount]))) wrong++;
+      if (!member.isRight(await member.call(keys[next++ % keyCount]))) wrong++;
     }
     hasEnded = isOver(startMs);
   }
 }
 
+async function runPass(member, end, latenciesMs) {
+  while (next < end) {
+    const startMs = performance.now();
+    if (!member.isRight(await member.call(keys[next++ % keyCount]))) wrong++;
+    latenciesMs.push(performance.now() - startMs);
+  }
+}
+
+/** Keeps `inFlight` calls going on every connection, and gives their latencies. */
 async function run(isOver) {
   const latenciesMs = [];
-  await Promise.all(Array.from({ length: inFlight }, () => (client ? runOnRedis : runInMemory)(isOver, latenciesMs)));
-  return Float64Array.from(latenciesMs).sort();
+  const endOfPass = next + keyCount;
+  const runOn = (member) => {
+    if (restMs) return runPass(member, endOfPass, latenciesMs);
+    return urls ? runOnRedis(member, isOver, latenciesMs) : runInMemory(isOver, latenciesMs);
+  };
+  await Promise.all(fleet.flatMap((member) => Array.from({ length: inFlight }, () => runOn(member))));
+  lastCallMs = performance.now();
+  return latenciesMs;
 }
 
 async function round(durationMs) {
+  if (restMs) await sleep(Math.max(0, lastCallMs + restMs - performance.now()));
   const first = next;
   const checkedKey = keys[first % keyCount];
   await contender.reset(checkedKey);
@@ -57,20 +77,19 @@ async function round(durationMs) {
   const latenciesMs = await run((nowMs) => nowMs > startMs + durationMs);
   const elapsedMs = performance.now() - startMs;
   const calls = next - first;
-  // A steady contender's clock may have stepped since this key's last call.
-  const slack = contender.expectedUsed ? 1 : 0;
-  const expected = contender.expectedUsed ?? Math.ceil(calls / keyCount);
+  const slack = contender.usedSlack ?? 0;
+  const expected = contender.expectedUsed ?? Math.ceil(calls / keyCount) * (contender.cost ?? 1);
   const shortfall = expected - (await contender.used(checkedKey));
   return {
     calls,
     perSecond: (calls / elapsedMs) * 1000,
-    p50Ms: latenciesMs[Math.floor(latenciesMs.length * 0.5)],
-    p99Ms: latenciesMs[Math.floor(latenciesMs.length * 0.99)],
+    ...percentilesOf(latenciesMs),
     wrong,
     isCountRight: shortfall >= 0 && shortfall <= slack,
   };
 }
 
+await contender.prepare?.(keys);
 const warmUntilMs = performance.now() + 500;
 await run((nowMs) => nowMs > warmUntilMs && next >= (contender.warmUpCalls ?? keyCount));
 process.on('message', async (durationMs) => process.send(await round(durationMs)));
