@@ -67,8 +67,9 @@ export function playerOf({ api, makeStore }, limiterOptions) {
   };
 }
 
+/** A subject that is more than one store brings its own `makePlayer`. */
 export async function play(subject, { limiters, turns }) {
-  const player = playerOf(subject, limiters);
+  const player = subject.makePlayer?.(limiters) ?? playerOf(subject, limiters);
   const results = [];
   for (const turn of turns) results.push(await player.play(turn));
   await player.end();
