@@ -1,7 +1,8 @@
 import { expect } from 'vitest';
 import { HeadgateError } from '../../src/errors.ts';
+import { seeded } from '../model/random.js';
 
-export const SEEDED = { seed: 20_261, numRuns: 2000 };
+export const SEEDED = seeded(2000);
 
 /** The message of the coded error that `action` must throw. */
 export function messageOf(action, code) {

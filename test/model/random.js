@@ -1,6 +1,16 @@
+function setting(name, isValid, rule) {
+  const text = process.env[name] || '1';
+  if (isValid(Number(text))) return Number(text);
+  throw new Error(`${name} must be ${rule}, but is '${text}'. Write, for example, ${name}=7.`);
+}
+
 /** HEADGATE_SEED picks other cases, and HEADGATE_RUNS multiplies their number. */
-export const SEED = Number(process.env.HEADGATE_SEED ?? 1);
-export const runs = (count) => Math.ceil(count * Number(process.env.HEADGATE_RUNS ?? 1));
+export const SEED = setting('HEADGATE_SEED', Number.isSafeInteger, 'a whole number');
+const RUNS = setting('HEADGATE_RUNS', (factor) => factor > 0 && factor < Infinity, 'a number above 0');
+export const runs = (count) => Math.ceil(count * RUNS);
+
+/** The parameters with which fast-check follows those two settings. */
+export const seeded = (count) => ({ seed: SEED, numRuns: runs(count) });
 
 /** A small seeded generator; `run` tells the cases of one seed apart. */
 export function randomFor(run) {

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { readHint } from '../../src/outbound/hints.ts';
+import { seeded } from '../model/random.js';
 
 const NOW = Date.UTC(2027, 0, 4, 12, 0, 0, 250);
 const NOW_SECONDS = Math.floor(NOW / 1000);
@@ -118,6 +119,6 @@ test('any headers give the default pause or a whole number of milliseconds', () 
       const { pauseMs } = hintOf(status, { ...fields, 'x-ratelimit-remaining': '0' });
       return pauseMs === DEFAULT || (Number.isInteger(pauseMs) && pauseMs >= 0);
     }),
-    { seed: 20_261, numRuns: 2000 },
+    seeded(2000),
   );
 });
