@@ -18,6 +18,7 @@ export function watchBody(response: Response, onEnd: () => unknown): Response {
     onEnd();
     return response;
   }
+  const relay = isByteStream(response.body) ? relayBytes : relayChunks;
   const reader = response.body.getReader();
   reader.closed.then(onEnd, onEnd);
   const body = relay(reader);
@@ -30,7 +31,34 @@ export function watchBody(response: Response, onEnd: () => unknown): Response {
   return imitate(new Response(body, init), response);
 }
 
-function relay(reader: ReadableStreamDefaultReader<Uint8Array>): ReadableStream<Uint8Array> {
+function isByteStream(body: ReadableStream): boolean {
+  try {
+    body.getReader({ mode: 'byob' }).releaseLock();
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** Lets a reader bring its own buffer. It takes over each chunk's memory, which only a byte stream gives away. */
+function relayBytes(reader: ReadableStreamDefaultReader<Uint8Array<ArrayBuffer>>): ReadableStream<Uint8Array> {
+  return new ReadableStream(
+    {
+      type: 'bytes',
+      async pull(controller) {
+        const { done, value } = await reader.read();
+        if (!done) return controller.enqueue(value);
+        controller.close();
+        // Closing alone leaves such a reader waiting.
+        controller.byobRequest?.respond(0);
+      },
+      cancel: (reason) => reader.cancel(reason),
+    },
+    { highWaterMark: READ_AHEAD_BYTES },
+  );
+}
+
+function relayChunks(reader: ReadableStreamDefaultReader<Uint8Array>): ReadableStream<Uint8Array> {
   return new ReadableStream<Uint8Array>(
     {
       async pull(controller) {

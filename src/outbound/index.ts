@@ -12,11 +12,12 @@ export type { ThrottledFetchOptions };
 
 /**
  * A `fetch` that waits its turn on `limiter`, obeys the server's rate-limit headers, and sends a refused request again.
- * A pause that a server asks for holds for every process on the limiter's store.
+ * A pause that a server asks for holds for every process on the limiter's store, and by default for the whole host:
+ * give a `key` if its API has several quotas, as GitHub's has.
  *
  * ```ts
- * const github = throttledFetch(createLimiter({ limits: '5000/hour' }));
- * const response = await github('https://api.github.com/repos/nodejs/node');
+ * const crm = throttledFetch(createLimiter({ limits: '100/min' }));
+ * const response = await crm('https://crm.example.com/contacts/7');
  * ```
  */
 export function throttledFetch<Tier extends string, Name extends string>(

@@ -4,6 +4,7 @@ export type Fetch = (input: string | URL | Request, init?: RequestInit) => Promi
 
 /** The arguments of a `fetch` call, kept so that it can be sent later and more than once. */
 export class ReplayableRequest {
+  readonly signal: AbortSignal | undefined;
   /** A copy, because callers change their URL, headers and buffers as soon as `fetch` returns. */
   readonly #request: Request;
   /** Passed on, because a `Request` drops a runtime's own options, such as `dispatcher`. */
@@ -12,13 +13,15 @@ export class ReplayableRequest {
   readonly #source: Request | undefined;
 
   constructor(input: string | URL | Request, init?: RequestInit) {
-    // fetch(url, request) is the way to forward a request, and spreading one yields nothing.
+    // fetch(url, request) is the way to forward a request, and not every runtime lists a request's properties.
     const isForwarded = init instanceof Request;
     const resource = isForwarded ? new Request(input, init) : input;
-    this.#init = isForwarded ? { signal: init.signal } : { ...init };
-    this.#source = resource instanceof Request ? resource : undefined;
+    const options = isForwarded ? {} : copyOf(init);
+    this.#source = isRequest(resource) ? resource : undefined;
+    this.signal = init?.signal === undefined ? this.#source?.signal : (init.signal ?? undefined);
     // With the signal, every waiting request would add a listener to it.
-    this.#request = new Request(resource, { ...this.#init, signal: null });
+    this.#request = new (classFor(resource))(resource, options.signal ? { ...options, signal: null } : options);
+    this.#init = this.#source ? { ...options, ...fragileOptionsOf(this.#request) } : options;
   }
 
   get url(): string {
@@ -27,10 +30,6 @@ export class ReplayableRequest {
 
   get method(): string {
     return this.#request.method;
-  }
-
-  get signal(): AbortSignal | undefined {
-    return this.#init.signal === undefined ? this.#source?.signal : (this.#init.signal ?? undefined);
   }
 
   /** An option's value. A function gets a copy of its own, whose body it may read. */
@@ -58,4 +57,31 @@ export class ReplayableRequest {
     const isStream = body instanceof ReadableStream || Symbol.asyncIterator in Object(body);
     return fetch(this.url, { ...init, body: isStream ? take().body : await take().blob() });
   }
+}
+
+/** `fetch` reads inherited options too, which a spread would leave out. */
+function copyOf(init: RequestInit | undefined): RequestInit {
+  const copy: Record<string, unknown> = {};
+  for (const option in init) copy[option] = init[option as keyof RequestInit];
+  return copy;
+}
+
+function isRequest(resource: unknown): resource is Request {
+  return typeof (resource as Request | undefined)?.clone === 'function';
+}
+
+/** A library with a `fetch` of its own, such as undici, has its own `Request` too, and neither takes the other's. */
+function classFor(resource: string | URL | Request): typeof Request {
+  return isRequest(resource) && !(resource instanceof Request)
+    ? ((resource as Request).constructor as typeof Request)
+    : Request;
+}
+
+/** What a request would lose on its way: any `init` clears its referrer, and a clone may have no dispatcher. */
+function fragileOptionsOf(request: Request): RequestInit {
+  const { referrer, referrerPolicy } = request;
+  // Up to undici 6, which is in Node 20 and 22, it is kept under this symbol. Later clones keep theirs.
+  const slot = Object.getOwnPropertySymbols(request).find(({ description }) => description === 'dispatcher');
+  const dispatcher = slot && Reflect.get(request, slot);
+  return { referrer, referrerPolicy, ...(dispatcher && { dispatcher }) };
 }

@@ -45,6 +45,12 @@ describe.each(['memory', 'Redis'])('on %s', (kind) => {
       expect(seen.map(({ url, at }) => `${url} ${at}`)).toEqual(['/a 0', '/b 10000', '/c 20000']);
     });
 
+    test('a redirect that fetch follows is not charged', async () => {
+      const { fetch, url, seen, status } = await setUp('5/hour', [[302, { location: '/moved' }]]);
+      await fetch(url);
+      expect([seen.length, (await status()).remaining]).toEqual([2, 4]);
+    });
+
     test('each host has its own allowance', async () => {
       const { fetch, url } = await setUp('1/hour');
       const second = await startUpstream();
@@ -92,6 +98,8 @@ describe.each(['memory', 'Redis'])('on %s', (kind) => {
       ['seconds', { 'retry-after': '7' }, 7000],
       ['a date', { date: 'Mon, 04 Jan 2010 12:00:00 GMT', 'retry-after': 'Mon, 04 Jan 2010 12:00:30 GMT' }, 30_000],
       ['a past date', { 'retry-after': 'Mon, 04 Jan 2010 12:00:30 GMT' }, 1000],
+      ['a list', { 'retry-after': '30,120' }, 30_000],
+      ['two headers', { 'retry-after': ['30', '120'] }, 30_000],
       ['garbage', { 'retry-after': 'soon' }, 1000],
     ])('Retry-After as %s', async (_, headers, pauseMs) => {
       const { fetch, url, seen, sitOut } = await setUp('100/s', [[429, headers]]);
@@ -101,8 +109,11 @@ describe.each(['memory', 'Redis'])('on %s', (kind) => {
       expect(seen[1].at).toBe(pauseMs);
     });
 
-    test('with no hint the pause doubles, and the last response is returned when retries run out', async () => {
-      const { fetch, url, sitOut } = await setUp('100/s', [[429], [429], [429]]);
+    test.each([
+      ['no hint', [429]],
+      ['a wait of 0', tooMany(0)],
+    ])('with %s the pause doubles, and the last response is returned when retries run out', async (_, refusal) => {
+      const { fetch, url, sitOut } = await setUp('100/s', Array(3).fill(refusal));
       const call = fetch(url);
       expect([await sitOut('blocked'), await sitOut('blocked')]).toEqual([1000, 2000]);
       expect(await (await call).text()).toBe('reply 3');
@@ -222,10 +233,28 @@ describe.each(['memory', 'Redis'])('on %s', (kind) => {
     });
 
     test('is not held between tries', async () => {
-      const { fetch, url } = await setUp(ONE, [
-        (response) => response.writeHead(429, { 'retry-after': '0' }).write('.'),
-      ]);
-      expect((await fetch(url)).status).toBe(200);
+      const { fetch, url, sitOut } = await setUp(ONE, [(response) => response.writeHead(429).write('.')]);
+      const call = fetch(url);
+      await sitOut('blocked');
+      expect((await call).status).toBe(200);
+    });
+
+    test('is held until a reader with its own buffer comes to the end', async () => {
+      const { fetch, url, seen, status } = await setUp(ONE, [streaming]);
+      const reader = (await fetch(url)).body.getReader({ mode: 'byob' });
+      const read = async () => Buffer.from((await reader.read(new Uint8Array(4))).value).toString();
+      expect([await read(), await read(), (await status()).allowed]).toEqual(['firs', 't ', false]);
+      const last = reader.read(new Uint8Array(4));
+      seen[0].response.end();
+      expect((await last).done).toBe(true);
+      await untilFree(status);
+    });
+
+    test("leaves a custom fetch's chunks usable by their owner", async () => {
+      const chunk = new TextEncoder().encode('ok');
+      const answer = async () => new Response(ReadableStream.from([chunk, new Uint8Array(), chunk]));
+      const { fetch, url } = await setUp(ONE, [], { fetch: answer });
+      expect([await (await fetch(url)).text(), chunk.length]).toEqual(['okok', 2]);
     });
 
     test('passes on a status text that is not Latin-1', async () => {

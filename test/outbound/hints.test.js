@@ -21,7 +21,12 @@ afterAll(() => {
 
 test.each([
   ['120', 120_000],
-  ['0', 0],
+  ['0', DEFAULT],
+  ['0.0', DEFAULT],
+  ['30,120', 30_000],
+  ['30 , 120', 30_000],
+  ['Mon, 04 Jan 2027 12:00:30 GMT, Mon, 04 Jan 2027 12:00:40 GMT', 29_750],
+  ['Mon, 04 Jan 2027 12:00:30 UTC', 29_750],
   ['2.007', 2007],
   ['Mon, 04 Jan 2027 12:00:30 GMT', 29_750],
   ['Monday, 04-Jan-27 12:00:30 GMT', 29_750],
@@ -60,6 +65,23 @@ test.each([
     },
     9750,
   ],
+  ['a time with no seconds', spent('2027-01-04T12:01Z'), 59_750],
+  ['a time with a space and a bare offset', spent('2027-01-04 13:01:00+0100'), 59_750],
+  ['a time whose offset is in hours', spent('2027-01-04 07:01:00.5-05'), 60_250],
+  ['a time in UTC by name', spent('2027-01-04 12:01:00 UTC'), 59_750],
+  ['a time with no zone', spent('2027-01-04T23:01:00'), DEFAULT],
+  ['headers that a proxy repeats', { 'x-ratelimit-remaining': '0, 0', 'x-ratelimit-reset': '5, 5' }, 5000],
+  ...['x-user-limit-24hour', 'x-app-limit-24hour', 'x-quota'].map((quota) => [
+    quota,
+    {
+      'x-rate-limit-remaining': '70',
+      'x-rate-limit-reset': String(NOW_SECONDS + 900),
+      [`${quota}-remaining`]: '0',
+      [`${quota}-reset`]: String(NOW_SECONDS + 600),
+    },
+    599_750,
+  ]),
+  ['a Retry-After of 0 beside a reset', { ...spent(50), 'retry-after': '0' }, 50_000],
   ['a malformed reset', spent('1..2s'), DEFAULT],
   ['Retry-After beside a reset', { ...spent(50), 'retry-after': '7' }, 7000],
   ['a malformed Retry-After beside a reset', { ...spent(50), 'retry-after': 'soon' }, 50_000],
@@ -76,6 +98,10 @@ test.each([
   ['a name that looks like a count', 200, { ratelimit: '"a\\";r=0;t=9, b";r=5;t=9' }],
   ['a reset that has passed', 200, spent(NOW_SECONDS - 5)],
   ['a cached response', 200, { ...spent(60), age: '30' }],
+  ['a cached response, as two caches tell it', 200, { ...spent(60), age: '30, 2' }],
+  ['a count in thousands', 200, { 'x-ratelimit-remaining': '1,000', 'x-ratelimit-reset': '5' }],
+  ['a reset with no count', 200, { 'x-ratelimit-reset-tokens': '55s' }],
+  ['some other limit, which never resets', 200, { 'x-credit-limit-remaining': '0' }],
   ['a job to poll', 202, { 'retry-after': '60' }],
   ['a plain 403', 403, {}],
   ['a plain 503', 503, {}],
@@ -87,6 +113,23 @@ test('a 429 always pauses, by the most exact hint that it has', () => {
   expect(hintOf(429, {}).pauseMs).toBe(DEFAULT);
   expect(hintOf(429, spent(NOW_SECONDS - 5)).pauseMs).toBe(DEFAULT);
   expect(hintOf(429, { 'retry-after': '1', 'retry-after-ms': '250' }).pauseMs).toBe(250);
+});
+
+test.each([
+  [{ 'retry-after-ms': '0' }, DEFAULT],
+  [{ 'retry-after-ms': '0', 'retry-after': '2' }, 2000],
+  [{ 'retry-after-ms': '250, 250' }, 250],
+  [{ 'x-ratelimit-reset-tokens': '55s' }, 55_000],
+  [{ 'x-ratelimit-reset-tokens': '55s', 'x-ratelimit-reset-requests': '1s' }, 55_000],
+  [{ 'x-ratelimit-reset-tokens': '55s', 'x-ratelimit-remaining-tokens': '-1' }, 55_000],
+  [{ 'ratelimit-reset': '9' }, 9000],
+  [{ 'x-ratelimit-reset-after': '1.5', 'x-ratelimit-reset': String(NOW_SECONDS + 60) }, 1500],
+  [{ ...spent(5), 'x-ratelimit-reset-tokens': '55s' }, 5000],
+  // The refusal is not this quota's doing.
+  [{ 'x-ratelimit-remaining': '4000', 'x-ratelimit-reset': '3000' }, DEFAULT],
+  [{ 'x-password-reset': '3000' }, DEFAULT],
+])('a 429 with %j is a pause of %s', (headers, pauseMs) => {
+  expect(hintOf(429, headers).pauseMs).toBe(pauseMs);
 });
 
 test("GitHub's 403 with Retry-After pauses, but is not sent again", () => {

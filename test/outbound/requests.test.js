@@ -5,7 +5,7 @@ import { throttledFetch } from 'headgate/outbound';
 import OpenAI from 'openai';
 import * as undici from 'undici';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { startUpstream, tooMany } from './upstream.js';
+import { BRIEFLY, startUpstream } from './upstream.js';
 
 const throttle = (options) => throttledFetch(createLimiter({ limits: '1000/s' }), options);
 const streamOf = (text) => new Blob([text]).stream();
@@ -29,7 +29,7 @@ describe.each([
     ['a web stream', () => streamOf('a=1')],
     ['a Node stream', () => Readable.from([Buffer.from('a='), Buffer.from('1')])],
   ])('%s', async (_, makeBody) => {
-    const { url, seen } = await startUpstream([tooMany(0), tooMany(0)]);
+    const { url, seen } = await startUpstream(Array(2).fill([429, BRIEFLY]));
     const init = { method: 'POST', headers: { authorization: 'secret' }, body: makeBody(), duplex: 'half' };
     const cost = async (request) => (await request.text()).length;
     expect((await throttle({ fetch, cost })(url, init)).status).toBe(200);
@@ -46,7 +46,7 @@ test.each([
   ['a Request and options', (url, init) => [new Request(url, { method: 'POST', body: 'old' }), init]],
   ['a URL and a Request', (url, init) => [url, new Request(`${url}old`, init)]],
 ])('%s can be sent again', async (_, makeArguments) => {
-  const collectThenRefuse = (response) => globalThis.gc() ?? response.writeHead(503, { 'retry-after': '0' }).end();
+  const collectThenRefuse = (response) => globalThis.gc() ?? response.writeHead(503, BRIEFLY).end();
   const { url, seen } = await startUpstream([collectThenRefuse, collectThenRefuse]);
   const init = { method: 'PUT', headers: { authorization: 'secret' }, body: 'a=1' };
   await throttle()(...makeArguments(url, init));

@@ -25,5 +25,8 @@ export async function startUpstream(replies = [], clock = Date) {
 
 export const tooMany = (seconds) => [429, { 'retry-after': String(seconds) }];
 
+/** A refusal whose pause is short enough to sit out in real time. */
+export const BRIEFLY = { 'retry-after-ms': '1', 'retry-after': '1' };
+
 /** A reply that has begun and does not end until the test ends it. */
 export const streaming = (response) => void response.write('first ');
