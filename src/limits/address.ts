@@ -51,7 +51,8 @@ export function addressKey(ip: string, options?: { ipv6Subnet?: number | undefin
   const { ipv6Subnet = DEFAULT_IPV6_SUBNET } = options ?? {};
   checkCount(ipv6Subnet, 'ipv6Subnet', 'INVALID_ARGUMENT', 1, 128);
 
-  const address = typeof ip === 'string' ? (USUAL_IPV4.exec(ip)?.[1] ?? spell(ip, ipv6Subnet)) : undefined;
+  const isReadable = typeof ip === 'string' && ip.length <= MAX_ADDRESS_LENGTH;
+  const address = isReadable ? (USUAL_IPV4.exec(ip)?.[1] ?? spell(ip, ipv6Subnet)) : undefined;
   if (address === undefined) {
     const got = typeof ip === 'string' && ip !== '' ? 'other text' : kindOnly(ip);
     throw new HeadgateError(

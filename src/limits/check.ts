@@ -3,7 +3,15 @@ import { HeadgateError, type InputCode } from '../errors.ts';
 /** The largest count or cost. */
 export const MAX_COUNT = 1e14;
 
+/**
+ * Longer text is refused by its length alone. Joined or repeated text takes little memory until it is read, and reading
+ * any part of it lays out the whole.
+ */
+export const MAX_READ_LENGTH = 16_384;
+
 const MAX_QUOTED_LENGTH = 60;
+/** Printing a bigint can take seconds; comparing it takes no time. */
+const QUOTED_BIGINTS_BELOW = 10n ** BigInt(MAX_QUOTED_LENGTH);
 
 /** Options that people bring from other libraries, each with ours in the order to try them. */
 const OUR_OPTIONS = new Map<string, readonly string[]>(
@@ -34,10 +42,11 @@ const OUR_OPTIONS = new Map<string, readonly string[]>(
 /** A value as a message shows it: short, and without running any of its code. Never pass it a key. */
 export function describe(value: unknown): string {
   if (typeof value === 'string') {
+    if (value.length > MAX_READ_LENGTH) return `text of ${value.length} characters`;
     const shown = value.length > MAX_QUOTED_LENGTH ? `${value.slice(0, MAX_QUOTED_LENGTH)}...` : value;
     return `'${JSON.stringify(shown).slice(1, -1)}'`;
   }
-  if (typeof value === 'bigint') return `${value}n`;
+  if (typeof value === 'bigint') return isWithin(value, QUOTED_BIGINTS_BELOW) ? `${value}n` : 'a huge bigint';
   if (typeof value === 'function' || typeof value === 'symbol') return `a ${typeof value}`;
   if (typeof value !== 'object' || value === null) return String(value);
   if (Array.isArray(value)) return value.length === 0 ? 'an empty list' : 'a list';
@@ -48,7 +57,13 @@ export function describe(value: unknown): string {
 
 // Unlike a test of the prototype, this holds for objects from another realm, such as Jest's sandbox.
 function kindOf(value: object): string {
-  return Object.prototype.toString.call(value).slice('[object '.length, -1);
+  const tag = Object.prototype.toString.call(value);
+  return tag.length > MAX_QUOTED_LENGTH ? 'unknown' : tag.slice('[object '.length, -1);
+}
+
+/** Whether `value` is nearer to 0 than `bound` is. */
+export function isWithin(value: bigint, bound: bigint): boolean {
+  return value >= 0n ? value < bound : value > -bound;
 }
 
 /** Whether it is an object of properties, and not a list, a promise, a `Map` or the like. */
@@ -80,7 +95,7 @@ export function kindOnly(value: unknown): string {
 }
 
 function adviceOn(option: string, known: readonly string[]): string {
-  const lowerCase = option.toLowerCase();
+  const lowerCase = option.slice(0, MAX_QUOTED_LENGTH).toLowerCase();
   const ours =
     known.find((name) => name.toLowerCase() === lowerCase) ??
     OUR_OPTIONS.get(lowerCase)?.find((name) => known.includes(name)) ??
@@ -109,12 +124,17 @@ export function checkCount(value: unknown, name: string, code: InputCode, min = 
 function countError(value: unknown, name: string, code: InputCode, min: number, max: number): HeadgateError {
   const rule = `${name} must be a whole number from ${min} to ${max === MAX_COUNT ? '10^14' : max}`;
   let advice = '';
-  if (typeof value === 'bigint' || (typeof value === 'string' && /^\d{1,15}$/.test(value))) {
+  if (isCountInDisguise(value)) {
     advice = ` Write ${name}: ${value}, or convert it with Number().`;
   } else if (typeof value === 'number' && value > min && value < max) {
     advice = ' Round it, or count in a smaller unit.';
   }
   return new HeadgateError(code, `${rule}, but is ${describe(value)}.${advice}`);
+}
+
+function isCountInDisguise(value: unknown): boolean {
+  if (typeof value === 'bigint') return value >= 0 && value <= MAX_COUNT;
+  return typeof value === 'string' && value.length <= `${MAX_COUNT}`.length && /^\d+$/.test(value);
 }
 
 /** Returns `value` if it is one of `choices`. */

@@ -1,8 +1,10 @@
 import { HeadgateError } from '../errors.ts';
 import { isAddressKey, KEY_TEXT } from './address.ts';
-import { kindOnly } from './check.ts';
+import { isWithin, kindOnly } from './check.ts';
 
 const MAX_KEY_LENGTH = 16_384;
+/** Checked before a bigint is printed, which for a huge one takes seconds. */
+const BIGINT_KEYS_BELOW = 10n ** BigInt(MAX_KEY_LENGTH);
 
 // First characters that mark a form other than plain text. '#' is kept free for the Redis store's digests.
 const QUOTE = 0x22;
@@ -30,7 +32,7 @@ function encode(key: unknown): string {
   if (isAddressKey(key)) return key[KEY_TEXT];
   if (Array.isArray(key) && key.length > 0) return encodeList(key);
   const text = textOf(key, 'A key');
-  checkLength(text.length);
+  if (text.length > MAX_KEY_LENGTH) throw tooLong();
   return typeof key === 'string' ? JSON.stringify(text) : text;
 }
 
@@ -41,13 +43,14 @@ function encodeList(parts: readonly unknown[]): string {
     const isAddress = isAddressKey(part);
     const text = isAddress ? part.address : textOf(part, 'Each part of a key');
     length += text.length;
-    checkLength(length);
+    if (length > MAX_KEY_LENGTH) throw tooLong();
     encoded += (encoded === '' ? '[' : ',') + (isAddress ? part[KEY_TEXT] : JSON.stringify(text));
   }
   return `${encoded}]`;
 }
 
 function textOf(part: unknown, subject: string): string {
+  if (typeof part === 'bigint' && !isWithin(part, BIGINT_KEYS_BELOW)) throw tooLong();
   if ((typeof part === 'string' && part !== '') || typeof part === 'bigint' || Number.isFinite(part)) return `${part}`;
   throw new HeadgateError(
     'INVALID_ARGUMENT',
@@ -56,11 +59,6 @@ function textOf(part: unknown, subject: string): string {
   );
 }
 
-function checkLength(length: number): void {
-  if (length > MAX_KEY_LENGTH) {
-    throw new HeadgateError(
-      'INVALID_ARGUMENT',
-      'A key must be at most 16,384 characters. Pass a hash of a longer one.',
-    );
-  }
+function tooLong(): HeadgateError {
+  return new HeadgateError('INVALID_ARGUMENT', 'A key must be at most 16,384 characters. Pass a hash of a longer one.');
 }

@@ -1,5 +1,5 @@
 import { HeadgateError, type InputCode } from '../errors.ts';
-import { describe, MAX_COUNT } from './check.ts';
+import { describe, MAX_COUNT, MAX_READ_LENGTH } from './check.ts';
 import { formatDuration, MAX_TEXT_LENGTH, readDuration, wholeProduct } from './duration.ts';
 import { PERIOD_RANGE } from './limit.ts';
 import type { SlidingWindow } from './types.ts';
@@ -23,6 +23,10 @@ const MULTIPLIERS: Record<string, number> = { k: 1e3, thousand: 1e3, m: 1e6, mil
 
 /** The sliding windows that text such as `'100/min'` or `'10/s; 100/min'` stands for. */
 export function parseRates(text: string, code: InputCode): SlidingWindow[] {
+  if (text.length > MAX_READ_LENGTH) {
+    const advice = `Write at most ${MAX_READ_LENGTH}, such as '10/s; 100/min'.`;
+    throw new HeadgateError(code, `The rates are ${describe(text)}. ${advice}`);
+  }
   const rates = text
     .split(BETWEEN_RATES)
     .map((rate) => rate.trim())

@@ -1,5 +1,5 @@
 import { HeadgateError, type InputCode } from '../errors.ts';
-import { describe, isRecord } from './check.ts';
+import { describe, isRecord, MAX_READ_LENGTH } from './check.ts';
 import { formatDuration } from './duration.ts';
 import { checkLimit } from './limit.ts';
 import { parseRates } from './rate.ts';
@@ -14,12 +14,11 @@ const MADE_OF_NONE = Symbol.for('headgate.unlimited');
 /** Limits in any form that users may write, as a checked and named list in the order given. */
 export function resolveLimits(input: unknown, code: InputCode): NamedLimit[] {
   if (isUnlimited(input)) return [];
-  const isNamed = isRecord(input) && !('algorithm' in input);
-  const entries = isNamed ? Object.entries(input) : [];
-  if (isNamed && entries.length === 0 && MADE_OF_NONE in input) return [];
-  const items: readonly unknown[] = isNamed ? entries : Array.isArray(input) ? input : [input];
-  checkHowMany(items.length, code);
-  return isNamed ? entries.flatMap(([name, item]) => resolveNamed(name, item, code)) : resolveUnnamed(items, code);
+  if (!isRecord(input) || 'algorithm' in input) return resolveUnnamed(Array.isArray(input) ? input : [input], code);
+  const names = Object.keys(input);
+  if (names.length === 0 && MADE_OF_NONE in input) return [];
+  checkHowMany(names.length, code);
+  return names.flatMap((name) => resolveNamed(name, input[name], code));
 }
 
 /** Copies of `limits` by name, as a record that `resolveLimits` takes back even if it is empty. */
@@ -29,7 +28,7 @@ export function limitsRecord(limits: readonly NamedLimit[]): Record<string, Limi
 }
 
 function isUnlimited(input: unknown): boolean {
-  return typeof input === 'string' && /^\s*unlimited\s*$/i.test(input);
+  return typeof input === 'string' && input.length <= MAX_READ_LENGTH && /^\s*unlimited\s*$/i.test(input);
 }
 
 function checkHowMany(count: number, code: InputCode): void {
@@ -54,9 +53,13 @@ function resolveNamed(name: string, item: unknown, code: InputCode): NamedLimit[
 }
 
 function resolveUnnamed(items: readonly unknown[], code: InputCode): NamedLimit[] {
-  // Unlike flatMap alone, this visits the holes in a list.
-  const limits = Array.from(items, (item) => readItem(item, 'A limit', code)).flat();
-  checkHowMany(limits.length, code);
+  checkHowMany(items.length, code);
+  const limits: Limit[] = [];
+  for (const item of items) {
+    limits.push(...readItem(item, 'A limit', code));
+    // One text may hold many rates.
+    checkHowMany(limits.length, code);
+  }
   const names = new Set<string>();
   return limits.map((limit) => {
     const name = limit.algorithm === 'concurrency' ? 'concurrency' : formatDuration(limit.per);
