@@ -6,7 +6,9 @@ export const isRequestBound: boolean =
   (globalThis as { navigator?: { userAgent?: string } }).navigator?.userAgent === 'Cloudflare-Workers';
 
 // Taken at load, so that a test runner's fake timers stop neither the clean-up nor the talk with Redis.
-const { setTimeout: realSetTimeout, setImmediate: realSetImmediate, performance: realPerformance } = globalThis;
+const { setTimeout: realSetTimeout, performance: realPerformance } = globalThis;
+// Read off globalThis, since the bare name fails a Next.js build.
+let realSetImmediate: ((task: () => void) => unknown) | undefined = globalThis.setImmediate;
 
 export const monotonicMs: () => number = realPerformance.now.bind(realPerformance);
 
@@ -18,10 +20,15 @@ export function sleep(delayMs: number): Promise<void> {
   return new Promise((resolve) => afterMs(delayMs, resolve));
 }
 
-/** Runs `task` once this turn of the event loop has handled its I/O. */
+/** Runs `task` once this turn of the event loop has handled its I/O, or at once where a runtime cannot tell. */
 export function afterIo(task: () => void): void {
-  if (realSetImmediate) realSetImmediate(task);
-  else task();
+  try {
+    realSetImmediate?.(task);
+  } catch {
+    // The Edge runtime of Next.js has one that only throws.
+    realSetImmediate = undefined;
+  }
+  if (!realSetImmediate) task();
 }
 
 /** Lets the process exit though the timer is pending. */
@@ -48,7 +55,14 @@ function awaitTasks(): void {
     const due = tasks;
     tasks = [];
     awaitTasks();
-    for (const task of due) task();
+    for (const task of due) {
+      try {
+        task();
+      } catch (error) {
+        // Reported as unhandled, but without stranding the callers that the other tasks serve.
+        void Promise.reject(error);
+      }
+    }
   });
 }
 if (!isRequestBound) awaitTasks();
