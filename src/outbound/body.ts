@@ -1,5 +1,9 @@
+import { isRequestBound } from '../runtime.ts';
+
 /** A body this small ends by itself, so a caller who only looks at the status holds no place. */
 const READ_AHEAD_BYTES = 64 * 1024;
+
+type Source = Pick<ReadableStreamDefaultReader<Uint8Array<ArrayBuffer>>, 'read' | 'cancel'>;
 
 let dropped: FinalizationRegistry<ReadableStreamDefaultReader> | undefined;
 
@@ -13,15 +17,16 @@ export async function discardBody(message: Request | Response | undefined): Prom
 }
 
 /** The same response, calling `onEnd` once its body has ended, broken, been cancelled or been garbage-collected. */
-export function watchBody(response: Response, onEnd: () => unknown): Response {
+export async function watchBody(response: Response, onEnd: () => Promise<void>): Promise<Response> {
   if (!response.body) {
-    onEnd();
+    const ended = onEnd();
+    if (isRequestBound) await ended;
     return response;
   }
   const relay = isByteStream(response.body) ? relayBytes : relayChunks;
   const reader = response.body.getReader();
-  reader.closed.then(onEnd, onEnd);
-  const body = relay(reader);
+  const ended = reader.closed.then(onEnd, onEnd);
+  const body = relay(isRequestBound ? endingAfter(ended, reader) : reader);
   if (typeof FinalizationRegistry === 'function') {
     dropped ??= new FinalizationRegistry((source) => void source.cancel().catch(() => {}));
     dropped.register(body, reader);
@@ -29,6 +34,23 @@ export function watchBody(response: Response, onEnd: () => unknown): Response {
   // The constructor refuses statuses above 599 and status texts beyond Latin-1, which servers do send.
   const init = { status: Math.min(response.status, 599), headers: response.headers };
   return imitate(new Response(body, init), response);
+}
+
+/** Keeps the body's end back until `ended`. The caller's request may finish with the body, and take that work with it. */
+function endingAfter(ended: Promise<void>, source: Source): Source {
+  return {
+    async read() {
+      let isOver = true;
+      try {
+        const result = await source.read();
+        isOver = result.done;
+        return result;
+      } finally {
+        if (isOver) await ended;
+      }
+    },
+    cancel: (reason) => source.cancel(reason).finally(() => ended),
+  };
 }
 
 function isByteStream(body: ReadableStream): boolean {
@@ -41,7 +63,7 @@ function isByteStream(body: ReadableStream): boolean {
 }
 
 /** Lets a reader bring its own buffer. It takes over each chunk's memory, which only a byte stream gives away. */
-function relayBytes(reader: ReadableStreamDefaultReader<Uint8Array<ArrayBuffer>>): ReadableStream<Uint8Array> {
+function relayBytes(reader: Source): ReadableStream<Uint8Array> {
   return new ReadableStream(
     {
       type: 'bytes',
@@ -58,7 +80,7 @@ function relayBytes(reader: ReadableStreamDefaultReader<Uint8Array<ArrayBuffer>>
   );
 }
 
-function relayChunks(reader: ReadableStreamDefaultReader<Uint8Array>): ReadableStream<Uint8Array> {
+function relayChunks(reader: Source): ReadableStream<Uint8Array> {
   return new ReadableStream<Uint8Array>(
     {
       async pull(controller) {

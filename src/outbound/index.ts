@@ -1,6 +1,7 @@
 import { HeadgateError } from '../errors.ts';
 import type { Limiter, Permit } from '../limiter/types.ts';
 import { kindOnly } from '../limits/check.ts';
+import type { NoInfer } from '../limits/inference.ts';
 import { Backoff } from './backoff.ts';
 import { discardBody, watchBody } from './body.ts';
 import { readHint } from './hints.ts';
@@ -73,7 +74,9 @@ export function throttledFetch(limiter: Limiter, options: ThrottledFetchOptions 
         }
         // Pause before releasing, or the next waiter would be sent straight into the same refusal.
         pause = await pauseKey(limiter, key, Math.min(hint.pauseMs ?? backoffMs, settings.maxPauseMs));
-        if (!hint.isRetryable || retriesLeft === 0 || pause.ms > waitLeftMs) return holdUntilBodyEnds(permit, response);
+        if (!hint.isRetryable || retriesLeft === 0 || pause.ms > waitLeftMs) {
+          return await holdUntilBodyEnds(permit, response);
+        }
         refusal = response;
       } catch (error) {
         await permit.release();
@@ -84,7 +87,7 @@ export function throttledFetch(limiter: Limiter, options: ThrottledFetchOptions 
   };
 }
 
-function holdUntilBodyEnds(permit: Permit, response: Response): Response {
+function holdUntilBodyEnds(permit: Permit, response: Response): Response | Promise<Response> {
   const holdsPlace = permit.limits.some(({ perMs }) => perMs === 0);
   return holdsPlace ? watchBody(response, () => permit.release()) : response;
 }
