@@ -30,16 +30,38 @@ async function run(cwd, command, ...args) {
   }
 }
 
-/** A project outside the checkout, with headgate installed from `source`. */
-async function projectWith(source) {
+const install = (project, ...args) =>
+  run(project, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', ...args);
+
+/** A project outside the checkout, with the programs of consumer/ and no packages. */
+function emptyProject() {
   const project = mkdtempSync(join(scratch, 'project-'));
   cpSync(join(ROOT, 'test/package/consumer'), project, { recursive: true });
   writeFileSync(join(project, 'package.json'), '{ "private": true }');
-  const { packages } = JSON.parse(readFileSync(join(ROOT, 'package-lock.json'), 'utf8'));
-  const others = ['ioredis', '@types/node'].map((name) => `${name}@${packages[`node_modules/${name}`].version}`);
-  await run(project, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', source, ...others);
   return project;
 }
+
+async function projectWith(source) {
+  const project = emptyProject();
+  const { packages } = JSON.parse(readFileSync(join(ROOT, 'package-lock.json'), 'utf8'));
+  const others = ['ioredis', '@types/node'].map((name) => `${name}@${packages[`node_modules/${name}`].version}`);
+  await install(project, source, ...others);
+  return project;
+}
+
+/** Each is older than headgate supports, or a prerelease, which a range such as `>=4` leaves out. */
+const OLD_PEERS = [
+  '@nestjs/common@9.4.3',
+  '@nestjs/core@9.4.3',
+  '@opentelemetry/api@1.0.4',
+  'express@5.0.0-beta.3',
+  'fastify@3.29.5',
+  'hono@3.12.12',
+  'ioredis@4.28.5',
+  'koa@1.7.0',
+  'prom-client@12.0.0',
+  'redis@3.1.2',
+];
 
 /** A repository of the checkout as it is now, uncommitted changes included and ignored files left out. */
 async function gitUrl() {
@@ -115,6 +137,13 @@ describe('the packed file', () => {
     const strict = ['--strict', '--noEmit', '--target', 'es2022', '--lib', 'es2022', '--types', 'node'];
     expect((await run(project, tool('tsc'), ...strict, ...flags, ...files)).stdout).toBe('');
   });
+});
+
+test('an app with old versions of its peers can install it and use it', { timeout: INSTALL_TIMEOUT_MS }, async () => {
+  const project = emptyProject();
+  await install(project, '--save-exact', '--ignore-scripts', ...OLD_PEERS);
+  await install(project, '--strict-peer-deps', tarball);
+  expect((await run(project, process.execPath, 'main.mjs')).stdout).toBe('one copy\n');
 });
 
 test('a git URL builds on install, and runs on each store', { timeout: INSTALL_TIMEOUT_MS }, async () => {
