@@ -3,10 +3,31 @@ import { defineConfig } from 'vitest/config';
 import './scripts/embed-lua.js';
 import { ENTRIES } from './scripts/entries.js';
 import { extendPath } from './scripts/setup/programs.js';
+import { oldestPeers } from './test/peers/plugin.js';
 
 extendPath();
 
+/** What each `--mode` runs. These need more packages than `npm test` installs, or the npm registry. */
+const TESTS_BY_MODE = {
+  package: ['test/package/*.check.js'],
+  next: ['test/runtimes/next.check.js'],
+  peers: ['test/peers/*.check.js', 'test/http/adapters.test.js', 'test/telemetry/*.test.js'],
+};
+
+/** The names of the shared tests that a mode leaves out, and why. */
+const LEFT_OUT_BY_MODE = {
+  // headgate/web takes the Edge request's own `waitUntil`, which throws, for the runtime's.
+  next: ['edge runtime .*(a refund made after|/web (holds|frees))'],
+  peers: [
+    // Koa 2 leaves such a response open, so its place is rightly held until the client goes.
+    '^Koa .*when the stream breaks',
+    // Nest 10 takes two RateLimitModule.forRoot() for one module.
+    '^Nest .*(stacked|a later middleware refuses|an endless block)',
+  ],
+};
+
 export default defineConfig(({ mode }) => ({
+  plugins: mode === 'peers' ? [oldestPeers()] : [],
   resolve: {
     // Tests get the source; their child processes get dist/, by the same names.
     alias: Object.entries(ENTRIES).map(([entry, source]) => ({
@@ -15,8 +36,9 @@ export default defineConfig(({ mode }) => ({
     })),
   },
   test: {
-    // `npm run test:package` installs the package from scratch, which needs the npm registry.
-    include: mode === 'package' ? ['test/package/*.check.js'] : ['test/**/*.test.{js,ts}'],
+    include: TESTS_BY_MODE[mode] ?? ['test/**/*.test.{js,ts}'],
+    testNamePattern: LEFT_OUT_BY_MODE[mode] && `^(?!.*(${LEFT_OUT_BY_MODE[mode].join('|')}))`,
+    setupFiles: mode === 'peers' ? ['test/peers/setup.js'] : [],
     maxWorkers: 2,
     execArgv: ['--expose-gc'],
     // These only catch a hang: no test measures speed.

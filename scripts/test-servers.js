@@ -1,17 +1,20 @@
-// `npm run test:servers`: the tests that depend on the server, on other versions than the one on the PATH.
-// Arguments choose servers: `npm run test:servers -- valkey`.
+// `npm run test:servers`: the tests on other servers than the one on the PATH, in a Next.js build, and on the oldest
+// peers. Arguments choose among them: `npm run test:servers -- valkey next`.
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { ensureCondaPackage, ROOT, setUp } from './setup/index.js';
 
 const SERVERS = ['redis-server=6.2', 'redis-server=8', 'valkey-server=9'];
-const TESTS = [
+const SERVER_TESTS = [
   'test/stores/redis.test.js',
   'test/redis/server-errors.test.js',
   'test/redis/records.test.js',
   'test/redis/stored-records.test.js',
   'test/redis/resharding.test.js',
 ];
+
+/** The modes of vitest.config.js that run here, each with the folder of its packages. */
+const PACKAGE_FOLDERS = { next: 'test/runtimes/next', peers: 'test/peers/oldest' };
 
 function fail(message) {
   console.error(message);
@@ -26,19 +29,30 @@ function install(spec) {
   }
 }
 
-function passes(binary) {
-  console.log(`\n${spawnSync(binary, ['--version'], { encoding: 'utf8' }).stdout}`);
-  const env = { ...process.env, HEADGATE_REDIS_SERVER: binary };
-  const vitest = ['node_modules/vitest/vitest.mjs', 'run', '--reporter=dot', ...TESTS];
-  return spawnSync(process.execPath, vitest, { cwd: ROOT, env, stdio: 'inherit' }).status === 0;
+function vitestPasses(args, env = {}) {
+  const vitest = ['node_modules/vitest/vitest.mjs', 'run', '--reporter=dot', ...args];
+  const options = { cwd: ROOT, env: { ...process.env, ...env }, stdio: 'inherit' };
+  return spawnSync(process.execPath, vitest, options).status === 0;
 }
 
+function serverPasses(spec) {
+  const binary = install(spec);
+  console.log(`\n${spawnSync(binary, ['--version'], { encoding: 'utf8' }).stdout}`);
+  return vitestPasses(SERVER_TESTS, { HEADGATE_REDIS_SERVER: binary });
+}
+
+function modePasses(mode) {
+  setUp({ programs: ['redis-server'], packageFolders: [PACKAGE_FOLDERS[mode]] });
+  console.log(`\nWith the packages of ${PACKAGE_FOLDERS[mode]}`);
+  return vitestPasses(['--mode', mode]);
+}
+
+const all = [...SERVERS, ...Object.keys(PACKAGE_FOLDERS)];
 const wanted = process.argv.slice(2);
-const chosen = SERVERS.filter((spec) => wanted.length === 0 || wanted.some((word) => spec.includes(word)));
-if (chosen.length === 0) fail(`No server matches. There are: ${SERVERS.join(', ')}.`);
+const chosen = all.filter((name) => wanted.length === 0 || wanted.some((word) => name.includes(word)));
+if (chosen.length === 0) fail(`Nothing matches. There are: ${all.join(', ')}.`);
 
 setUp();
-const binaries = chosen.map(install);
-const failed = chosen.filter((_, index) => !passes(binaries[index]));
+const failed = chosen.filter((name) => !(SERVERS.includes(name) ? serverPasses(name) : modePasses(name)));
 if (failed.length > 0) fail(`Failed on ${failed.join(', ')}.`);
 console.log(`Passed on ${chosen.join(', ')}.`);

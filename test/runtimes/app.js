@@ -11,7 +11,7 @@ const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const param = (request, name) => new URL(request.url).searchParams.get(name);
 const keyOf = (request) => param(request, 'key');
 
-function routesOn(store) {
+function routesOn(store, upstreamUrl) {
   const limiter = (name, limits) => createLimiter({ name, limits, store });
   const app = new Hono();
   const serveWeb = (path, handler, options) => {
@@ -25,7 +25,7 @@ function routesOn(store) {
   app.get('/direct', async (c) => c.json(await direct.tryConsume(c.req.query('key'))));
   serveWeb('/web', respond, { limiter: limiter('web', '5/hour'), key: keyOf });
   app.get('/hono', honoLimit({ limiter: limiter('hono', '5/hour') }), (c) => respond(c.req.raw));
-  serveWeb('/address', respond, { limiter: limiter('address', '1/hour'), address: keyOf });
+  serveWeb('/address', respond, { limiter: limiter('address', '1/hour'), address: keyOf, trustProxy: false });
   serveWeb('/failures', respond, { limiter: limiter('failures', '1/hour'), key: keyOf, count: 'failures' });
 
   const paced = limiter('paced', [gcra({ limit: 1, per: 100 }), slidingLog({ limit: 100, per: '1 hour' })]);
@@ -84,19 +84,33 @@ function routesOn(store) {
     fetch: async (input, init) => new Response(await new Request(input, init).text()),
   });
   app.get('/outbound', (c) => limitedFetch('http://localhost/', { method: 'POST', body: c.req.query('key') }));
+
+  // The bridge, which is all that workerd may reach, refuses a request with no token.
+  const oneAtATime = throttledFetch(limiter('outbound-held', concurrency({ limit: 1, lease: '1h' })));
+  app.get('/outbound/held', async (c) => {
+    const ending = c.req.query('ending');
+    const init = ending === 'no-body' ? { method: 'HEAD' } : { method: 'POST', body: '[]' };
+    const response = await oneAtATime(new Request(upstreamUrl, init));
+    if (ending === 'cancel') await response.body.cancel();
+    return c.json({ status: response.status, text: ending === 'cancel' ? '' : await response.text() });
+  });
   return app;
 }
 
 /** `upstash` is the `{ url, token }` of the bridge. Returns a handler with a Worker's arguments. */
-export function createHandler(upstash) {
+export function createHandler(upstash, basePath = '/') {
   const client = new Redis({ ...upstash, enableTelemetry: false });
   const outage = createLimiter({ name: 'outage', limits: '5/hour', store: redisStore({ client }) });
   outage.on('degraded', () => {});
 
   const app = new Hono()
-    .route('/memory', routesOn(memoryStore()))
+    .basePath(basePath)
+    .route('/memory', routesOn(memoryStore(), upstash.url))
     // A slow machine must not look like an outage.
-    .route('/redis', routesOn(redisStore({ client, timeout: '20s', keySecret: 'a secret only for this test' })))
+    .route(
+      '/redis',
+      routesOn(redisStore({ client, timeout: '20s', keySecret: 'a secret only for this test' }), upstash.url),
+    )
     .get('/outage', async (c) => c.json(await outage.tryConsume(c.req.query('key'))));
   return (request, bindings, context) => app.fetch(request, { bindings, context }, context);
 }

@@ -67,11 +67,25 @@ export const RUNTIMES = {
   'workerd 2026-12-01': workerd('2026-12-01'),
 };
 
-export async function startRuntime(name, bridge) {
+/** No runtime may call home. Next.js takes no arguments for its app, so that reads the bridge from here. */
+export const environmentFor = ({ url, token }) => ({
+  ...process.env,
+  DENO_NO_UPDATE_CHECK: '1',
+  DO_NOT_TRACK: '1',
+  NEXT_IGNORE_INCORRECT_LOCKFILE: '1',
+  NEXT_TELEMETRY_DISABLED: '1',
+  NO_COLOR: '1',
+  NODE_ENV: 'production',
+  UPSTASH_REDIS_REST_TOKEN: token,
+  UPSTASH_REDIS_REST_URL: url,
+});
+
+export async function startRuntime(commandOf, bridge) {
   const scratch = mkdtempSync(join(tmpdir(), 'headgate-runtime-'));
   const port = await freePort();
-  const [command, ...args] = await RUNTIMES[name]({ port, upstash: { url: bridge.url, token: bridge.token } }, scratch);
-  const env = { ...process.env, DENO_DIR: scratch, DENO_NO_UPDATE_CHECK: '1', DO_NOT_TRACK: '1', NO_COLOR: '1' };
+  const upstash = { url: bridge.url, token: bridge.token };
+  const [command, ...args] = await commandOf({ port, upstash }, scratch);
+  const env = { ...environmentFor(upstash), DENO_DIR: scratch };
   const child = spawn(command, args, { cwd: ROOT, env, stdio: ['ignore', 'pipe', 'pipe'] });
 
   const runtime = {
@@ -87,8 +101,8 @@ export async function startRuntime(name, bridge) {
       runtime.output += chunk;
     });
   }
-  const answer = await until(`${name} serves`, () => child.exitCode !== null || fetch(runtime.url)).catch(() => {});
+  const answer = await until(`${command} serves`, () => child.exitCode !== null || fetch(runtime.url)).catch(() => {});
   if (answer instanceof Response) return runtime;
   await runtime.stop();
-  throw new Error(`${name} did not start:\n${runtime.output}`);
+  throw new Error(`${command} did not start:\n${runtime.output}`);
 }

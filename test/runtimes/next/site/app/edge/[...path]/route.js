@@ -1,0 +1,4 @@
+import { routeUnder } from '../../../route-under.js';
+
+export const runtime = 'edge';
+export const GET = routeUnder('/edge');
