@@ -6,6 +6,7 @@ export type { AcquireOptions, CallOptions, Cost, Entry, Limiter, LimiterOptions,
 export { addressKey } from './limits/address.ts';
 export { concurrency, fixedWindow, gcra, slidingLog, slidingWindow, tokenBucket } from './limits/limit.ts';
 export type { AddressKey, Duration, Key, Limit, Limits } from './limits/types.ts';
+export type { HistoryEntry } from './rules/history.ts';
 export { type ManualClock, manualClock } from './stores/clock.ts';
 export { type MemoryStoreOptions, memoryStore } from './stores/memory/index.ts';
-export type { Clock, HistoryEntry, Store } from './stores/types.ts';
+export type { Clock, Store } from './stores/types.ts';

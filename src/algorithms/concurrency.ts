@@ -1,29 +1,25 @@
-// Mirrored in lua/30-general/40-concurrency.lua.
-import { EMPTY_AT, emptySlot, type Gauge, type List, Meter, type Slots, UNKNOWN_WAIT_MS, USED } from './meter.ts';
-
-/** Who holds the places, in the order in which their leases lapse. */
-class Holders implements List {
-  ids: number[] = [];
-  lapsesMs: number[] = [];
-
-  lapsedCount(nowMs: number): number {
-    let count = 0;
-    while (count < this.ids.length && this.lapsesMs[count] <= nowMs) count++;
-    return count;
-  }
-
-  remove(index: number, count: number): void {
-    this.ids.splice(index, count);
-    this.lapsesMs.splice(index, count);
-  }
-
-  copy(): Holders {
-    return Object.assign(new Holders(), { ids: this.ids.slice(), lapsesMs: this.lapsesMs.slice() });
-  }
-}
+import { Holders } from './holders.ts';
+import {
+  EMPTY_AT,
+  emptySlot,
+  type Gauge,
+  Mechanism,
+  Meter,
+  type MeterSpec,
+  type Slots,
+  UNKNOWN_WAIT_MS,
+  USED,
+} from './meter.ts';
 
 /** Places held on a lease. A holder's id is the stamp of its charge. */
 export class Concurrency extends Meter {
+  declare readonly leaseMs: number;
+
+  constructor(spec: MeterSpec, leaseMs: number) {
+    super(Mechanism.CONCURRENCY, spec);
+    this.leaseMs = leaseMs;
+  }
+
   read(slots: Slots, slot: number, nowMs: number, gauge: Gauge): void {
     gauge.clear();
     const lifeMs = slots.cells[slot + EMPTY_AT] - nowMs;
@@ -34,11 +30,8 @@ export class Concurrency extends Meter {
 
   charge(slots: Slots, slot: number, nowMs: number, gauge: Gauge, _cost: number, stamp: number): void {
     const holders = holdersOf(slots, slot);
-    holders.remove(0, holders.lapsedCount(nowMs));
-    const lapseMs = nowMs + this.pace;
-    const index = holders.lapsesMs.findLastIndex((otherMs) => otherMs <= lapseMs) + 1;
-    holders.ids.splice(index, 0, stamp);
-    holders.lapsesMs.splice(index, 0, lapseMs);
+    holders.dropLapsed(nowMs);
+    holders.add(stamp, nowMs + this.leaseMs);
     save(slots, slot, holders);
     this.read(slots, slot, nowMs, gauge);
   }
@@ -46,11 +39,9 @@ export class Concurrency extends Meter {
   giveBack(slots: Slots, slot: number, nowMs: number, gauge: Gauge, _amount: number, charged: Gauge): boolean {
     if (gauge.used === 0) return false;
     const holders = holdersOf(slots, slot);
-    const index = holders.ids.indexOf(charged.mark);
-    if (index < 0 || holders.lapsesMs[index] <= nowMs) return false;
-    holders.remove(index, 1);
-    gauge.used--;
+    if (!holders.remove(charged.mark, nowMs)) return false;
     save(slots, slot, holders);
+    gauge.used--;
     return true;
   }
 
@@ -62,10 +53,14 @@ export class Concurrency extends Meter {
   }
 
   clamp(slots: Slots, slot: number, writtenMs: number, nowMs: number): void {
-    const holders = holdersOf(slots, slot);
-    holders.lapsesMs = holders.lapsesMs.map((lapseMs) => lapseMs - (writtenMs - nowMs));
-    holders.remove(0, holders.lapsedCount(nowMs));
+    const holders = holdersOf(slots, slot).shifted(nowMs - writtenMs);
+    holders.dropLapsed(nowMs);
+    slots.lists.set(slot, holders);
     save(slots, slot, holders);
+  }
+
+  markOf(_slots: Slots, _slot: number, _nowMs: number, stamp: number): number {
+    return stamp;
   }
 
   timeToFreeMs(): number {
@@ -86,11 +81,11 @@ function holdersOf({ lists }: Slots, slot: number): Holders {
   return lists.get(slot) as Holders;
 }
 
-function save(slots: Slots, slot: number, { lapsesMs }: Holders): void {
-  if (lapsesMs.length === 0) {
+function save(slots: Slots, slot: number, { size, lastLapseMs }: Holders): void {
+  if (size === 0) {
     emptySlot(slots, slot);
     return;
   }
-  slots.cells[slot + USED] = lapsesMs.length;
-  slots.cells[slot + EMPTY_AT] = lapsesMs[lapsesMs.length - 1];
+  slots.cells[slot + USED] = size;
+  slots.cells[slot + EMPTY_AT] = lastLapseMs;
 }

@@ -1,8 +1,28 @@
-// The algorithms whose whole state is a count and a time. Mirrored in lua/20-counters.lua.
+// The algorithms whose whole state is a count and a time.
+
+import type { Align } from '../limits/types.ts';
 import { floorOfProduct, floorToMultiple, remainderOfProduct } from './exact.ts';
-import { AT, EMPTY_AT, EXTRA, emptySlot, type Gauge, Meter, RUN, type Slots, USED } from './meter.ts';
+import { admitRefund } from './late-refunds.ts';
+import {
+  AT,
+  EMPTY_AT,
+  EXTRA,
+  emptySlot,
+  type Gauge,
+  Mechanism,
+  Meter,
+  type MeterSpec,
+  RUN,
+  type Slots,
+  USED,
+} from './meter.ts';
 
 abstract class Counter extends Meter {
+  /** The time that a bucket takes to fill from empty. A window has none: its run ends with it. */
+  protected get fillMs(): number | undefined {
+    return undefined;
+  }
+
   /** Writes `AT` and `EXTRA` from a gauge whose count has just moved by `change`. */
   protected abstract save(cells: Float64Array, slot: number, nowMs: number, gauge: Gauge, change: number): void;
 
@@ -18,8 +38,12 @@ abstract class Counter extends Meter {
 
   giveBack(slots: Slots, slot: number, nowMs: number, gauge: Gauge, amount: number, charged: Gauge): boolean {
     if (gauge.run !== charged.run) return false;
-    if (amount >= gauge.used) emptySlot(slots, slot);
-    else this.charge(slots, slot, nowMs, gauge, -amount, gauge.run);
+    const { limit, fillMs } = this;
+    const admitted =
+      fillMs === undefined ? amount : admitRefund(slots, slot, { limit, fillMs }, nowMs, amount, charged);
+    if (admitted === 0) return false;
+    if (admitted >= gauge.used) emptySlot(slots, slot);
+    else this.charge(slots, slot, nowMs, gauge, -admitted, gauge.run);
     return true;
   }
 
@@ -28,19 +52,36 @@ abstract class Counter extends Meter {
     cells[slot + AT] -= aheadMs;
     cells[slot + EMPTY_AT] -= aheadMs;
   }
+
+  markOf(_slots: Slots, _slot: number, nowMs: number): number {
+    return nowMs;
+  }
 }
 
 /**
  * A token bucket that fills continuously, and GCRA. `AT` is the last charge; the phase is part of a token, in 1/per.
  */
 export class ContinuousBucket extends Counter {
+  declare readonly refill: number;
+
+  constructor(spec: MeterSpec, refill: number) {
+    super(Mechanism.CONTINUOUS, spec);
+    this.refill = refill;
+  }
+
+  protected override get fillMs(): number {
+    return floorOfProduct(this.limit, this.perMs, this.refill - 1, this.refill);
+  }
+
+  override commonPhase(): undefined {}
+
   read({ cells }: Slots, slot: number, nowMs: number, gauge: Gauge): void {
     gauge.lifeMs = cells[slot + EMPTY_AT] - nowMs;
     if (gauge.lifeMs > 0) {
       const elapsedMs = nowMs - cells[slot + AT];
       const part = cells[slot + EXTRA];
-      gauge.used = cells[slot + USED] - floorOfProduct(elapsedMs, this.pace, part, this.perMs);
-      gauge.phase = remainderOfProduct(elapsedMs, this.pace, part, this.perMs);
+      gauge.used = cells[slot + USED] - floorOfProduct(elapsedMs, this.refill, part, this.perMs);
+      gauge.phase = remainderOfProduct(elapsedMs, this.refill, part, this.perMs);
       gauge.run = cells[slot + RUN];
       if (gauge.used > 0) return;
     }
@@ -53,18 +94,29 @@ export class ContinuousBucket extends Counter {
   }
 
   timeToFreeMs(gauge: Gauge, excess: number): number {
-    return floorOfProduct(excess, this.perMs, this.pace - 1 - gauge.phase, this.pace);
+    return floorOfProduct(excess, this.perMs, this.refill - 1 - gauge.phase, this.refill);
   }
 
   shortestSpanMs(units: number): number {
-    return units > this.limit ? floorOfProduct(units - this.limit, this.perMs, 0, this.pace) : 0;
+    return units > this.limit ? floorOfProduct(units - this.limit, this.perMs, 0, this.refill) : 0;
   }
 }
 
 /**
  * A count that falls once each period. `AT` is the start of a step; the phase is the time since the current one began.
  */
-abstract class Stepper extends Counter {
+export abstract class Stepper extends Counter {
+  declare readonly isEpochAligned: boolean;
+
+  constructor(mechanism: number, spec: MeterSpec, align: Align | undefined) {
+    super(mechanism, spec);
+    this.isEpochAligned = align !== 'first-call';
+  }
+
+  override commonPhase(nowMs: number): number | undefined {
+    return this.isEpochAligned ? nowMs - floorToMultiple(nowMs, this.perMs) : undefined;
+  }
+
   /** Lowers the gauge for `steps` whole periods, which may be none. */
   protected abstract step(gauge: Gauge, steps: number): void;
 
@@ -83,7 +135,7 @@ abstract class Stepper extends Counter {
       if (gauge.used > 0) return;
     }
     gauge.clear();
-    if (this.isEpochAligned) gauge.phase = nowMs - floorToMultiple(nowMs, perMs);
+    gauge.phase = this.commonPhase(nowMs) ?? 0;
   }
 
   protected save(cells: Float64Array, slot: number, nowMs: number, gauge: Gauge, _change: number): void {
@@ -94,17 +146,28 @@ abstract class Stepper extends Counter {
 
 /** A token bucket that gains its refill all at once. */
 export class SteppedBucket extends Stepper {
+  declare readonly refill: number;
+
+  constructor(spec: MeterSpec, refill: number, align: Align | undefined) {
+    super(Mechanism.STEPPED, spec, align);
+    this.refill = refill;
+  }
+
+  protected override get fillMs(): number {
+    return Math.ceil(this.limit / this.refill) * this.perMs;
+  }
+
   protected step(gauge: Gauge, steps: number): void {
-    gauge.used -= steps * this.pace;
+    gauge.used -= steps * this.refill;
     gauge.extra = 0;
   }
 
   timeToFreeMs(gauge: Gauge, excess: number): number {
-    return Math.ceil(excess / this.pace) * this.perMs - gauge.phase;
+    return Math.ceil(excess / this.refill) * this.perMs - gauge.phase;
   }
 
   shortestSpanMs(units: number): number {
-    return Math.max(0, Math.ceil((units - this.limit) / this.pace) - 1) * this.perMs;
+    return Math.max(0, Math.ceil((units - this.limit) / this.refill) - 1) * this.perMs;
   }
 }
 
@@ -113,24 +176,8 @@ export class SteppedBucket extends Stepper {
  * Usage above a limit that was merely lowered is not debt.
  */
 export class FixedWindow extends Stepper {
-  /** The last start of a window that was found to be aligned, which on the epoch all keys share. */
-  private alignedMs = 0;
-
-  /** Within its window only the count moves. */
-  override tryCharge({ cells }: Slots, slot: number, nowMs: number, gauge: Gauge, cost: number): boolean {
-    const startMs = cells[slot + AT];
-    const endMs = cells[slot + EMPTY_AT];
-    const used = cells[slot + USED] + cost;
-    if (endMs <= nowMs || endMs - startMs !== this.perMs || used > this.limit) return false;
-    if (startMs !== this.alignedMs && !this.isAligned(startMs)) return false;
-    cells[slot + USED] = gauge.used = used;
-    gauge.lifeMs = endMs - nowMs;
-    return true;
-  }
-
-  private isAligned(startMs: number): boolean {
-    if (this.isEpochAligned) this.alignedMs = floorToMultiple(startMs, this.perMs);
-    return !this.isEpochAligned || this.alignedMs === startMs;
+  constructor(spec: MeterSpec, align: Align | undefined) {
+    super(Mechanism.FIXED, spec, align);
   }
 
   protected step(gauge: Gauge, steps: number): void {

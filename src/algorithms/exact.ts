@@ -1,7 +1,7 @@
-// Whole-number arithmetic that stays exact when a product passes 2^53. Mirrored in lua/20-counters.lua.
+// Whole-number arithmetic that stays exact when a product passes 2^53.
 
 /** Below this, a product and its quotient are exact as floats. */
-const EXACT_BELOW = 2 ** 52;
+export const EXACT_BELOW: number = 2 ** 52;
 
 /** `floor((a * b + c) / divisor)`. Only a quotient above 2^53 is rounded. */
 export function floorOfProduct(a: number, b: number, c: number, divisor: number): number {

@@ -38,7 +38,7 @@ export class Gauge {
   lifeMs = 0;
   /** 0 when no run is under way. */
   run = 0;
-  /** Where in the run a charge went. */
+  /** Tells a charge from others of its run: its time, its entry in a series, or its holder. */
   mark = 0;
 
   clear(): void {
@@ -46,18 +46,17 @@ export class Gauge {
   }
 }
 
-/** The mechanisms, numbered as the Lua script knows them. */
+/** The arithmetic behind a limit. Stored limits hold these numbers, so they never change. */
 export const Mechanism = { FIXED: 1, STEPPED: 2, CONTINUOUS: 3, SLIDING: 4, CONCURRENCY: 5 } as const;
 
+/** What every limit has. */
 export interface MeterSpec {
   /** Whose usage this is: the algorithm, the period and the name. */
   readonly id: string;
   readonly name: string;
   readonly limit: number;
+  /** As a decision reports it. */
   readonly perMs: number;
-  /** A bucket's refill, a window's precision (0 for a log), or a concurrency limit's lease. */
-  readonly pace: number;
-  readonly isEpochAligned: boolean;
 }
 
 /** One limit's arithmetic: state, time and cost in; state and figures out. */
@@ -67,8 +66,6 @@ export abstract class Meter implements MeterSpec {
   declare readonly name: string;
   declare readonly limit: number;
   declare readonly perMs: number;
-  declare readonly pace: number;
-  declare readonly isEpochAligned: boolean;
   declare readonly isConcurrency: boolean;
 
   constructor(mechanism: number, spec: MeterSpec) {
@@ -77,8 +74,6 @@ export abstract class Meter implements MeterSpec {
     this.name = spec.name;
     this.limit = spec.limit;
     this.perMs = spec.perMs;
-    this.pace = spec.pace;
-    this.isEpochAligned = spec.isEpochAligned;
     this.isConcurrency = mechanism === Mechanism.CONCURRENCY;
   }
 
@@ -108,23 +103,15 @@ export abstract class Meter implements MeterSpec {
   /** No span shorter than this admits `units`, even with nothing used at its start. */
   abstract shortestSpanMs(units: number): number;
 
-  /**
-   * `read` and `charge` in one, for a run under way and a cost that fits. Otherwise it changes nothing and says so.
-   * It sets the gauge's `used` and `lifeMs`. An algorithm may take on fewer cases, to do less for them.
-   */
-  tryCharge(slots: Slots, slot: number, nowMs: number, gauge: Gauge, cost: number): boolean {
-    this.read(slots, slot, nowMs, gauge);
-    if (gauge.run === 0 || gauge.used + cost > this.limit) return false;
-    this.charge(slots, slot, nowMs, gauge, cost, gauge.run);
-    return true;
-  }
-
   /** Adds to the gauge what `timeToFreeMs` needs from a list. */
   measureWait(_slots: Slots, _slot: number, _nowMs: number, _gauge: Gauge, _excess: number): void {}
 
   /** The `mark` of the charge just made. */
-  markOf(_slots: Slots, _slot: number, stamp: number): number {
-    return stamp;
+  abstract markOf(slots: Slots, slot: number, nowMs: number, stamp: number): number;
+
+  /** The phase at `nowMs`, if it is the same for every key. */
+  commonPhase(_nowMs: number): number | undefined {
+    return 0;
   }
 
   /** The gauge's `lifeMs` just after a charge. */

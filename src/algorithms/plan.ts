@@ -1,15 +1,15 @@
 import { escapeText } from '../limits/escape.ts';
-import type { Align, Limit, NamedLimit } from '../limits/types.ts';
+import type { Limit, NamedLimit } from '../limits/types.ts';
 import { Concurrency } from './concurrency.ts';
 import { ContinuousBucket, FixedWindow, SteppedBucket } from './counters.ts';
-import { Mechanism, type Meter, type MeterSpec } from './meter.ts';
+import type { Meter, MeterSpec } from './meter.ts';
 import { Sliding } from './sliding.ts';
 
 const DEFAULT_LEASE_MS = 30_000;
 const DEFAULT_SLICES = 60;
 
 /** Stands for the algorithm in a meter's id, which Redis stores. */
-const LETTERS = {
+export const LETTERS = {
   fixedWindow: 'f',
   tokenBucket: 't',
   gcra: 'g',
@@ -23,6 +23,8 @@ export class Plan {
   readonly limits: readonly NamedLimit[];
   readonly meters: readonly Meter[];
   readonly hasConcurrency: boolean;
+  /** The shortest lease of its concurrency limits. */
+  readonly leaseMs: number = Infinity;
   /** The log with the longest period. */
   readonly longestLog: Sliding | undefined;
   private json: string | undefined;
@@ -32,6 +34,7 @@ export class Plan {
     this.meters = limits.map(meterOf);
     this.hasConcurrency = this.meters.some((meter) => meter.isConcurrency);
     for (const meter of this.meters) {
+      if (meter instanceof Concurrency) this.leaseMs = Math.min(this.leaseMs, meter.leaseMs);
       if (meter instanceof Sliding && meter.isLog && meter.perMs > (this.longestLog?.perMs ?? 0))
         this.longestLog = meter;
     }
@@ -49,36 +52,25 @@ export const NO_LIMITS: Plan = new Plan([]);
 function meterOf({ name, limit }: NamedLimit): Meter {
   const perMs = limit.algorithm === 'concurrency' ? 0 : limit.per;
   const id = `${LETTERS[limit.algorithm]}${perMs}:${escapeText(name)}`;
-  const spec = (count: number, pace: number, align?: Align): MeterSpec => ({
-    id,
-    name,
-    limit: count,
-    perMs,
-    pace,
-    isEpochAligned: align !== 'first-call',
-  });
+  const spec = (count: number): MeterSpec => ({ id, name, limit: count, perMs });
   switch (limit.algorithm) {
     case 'fixedWindow':
-      return new FixedWindow(Mechanism.FIXED, spec(limit.limit, 0, limit.align));
+      return new FixedWindow(spec(limit.limit), limit.align);
     case 'tokenBucket':
       return limit.stepped
-        ? new SteppedBucket(Mechanism.STEPPED, spec(limit.capacity, limit.refill, limit.align))
-        : new ContinuousBucket(Mechanism.CONTINUOUS, spec(limit.capacity, limit.refill));
+        ? new SteppedBucket(spec(limit.capacity), limit.refill, limit.align)
+        : new ContinuousBucket(spec(limit.capacity), limit.refill);
     case 'gcra':
       // A rate of 0 admits nothing, whatever the burst; usage from an earlier rate still has to drain.
-      return new ContinuousBucket(
-        Mechanism.CONTINUOUS,
-        limit.limit === 0 ? spec(0, 1) : spec(limit.burst ?? limit.limit, limit.limit),
-      );
+      return limit.limit === 0
+        ? new ContinuousBucket(spec(0), 1)
+        : new ContinuousBucket(spec(limit.burst ?? limit.limit), limit.limit);
     case 'slidingWindow':
-      return new Sliding(
-        Mechanism.SLIDING,
-        spec(limit.limit, limit.precision ?? Math.max(1, Math.floor(perMs / DEFAULT_SLICES))),
-      );
+      return new Sliding(spec(limit.limit), limit.precision ?? Math.max(1, Math.floor(perMs / DEFAULT_SLICES)));
     case 'slidingLog':
-      return new Sliding(Mechanism.SLIDING, spec(limit.limit, 0));
+      return new Sliding(spec(limit.limit));
     case 'concurrency':
-      return new Concurrency(Mechanism.CONCURRENCY, spec(limit.limit, limit.lease ?? DEFAULT_LEASE_MS));
+      return new Concurrency(spec(limit.limit), limit.lease ?? DEFAULT_LEASE_MS);
   }
 }
 

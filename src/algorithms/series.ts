@@ -1,30 +1,48 @@
 import { type List, MAX_USED } from './meter.ts';
+import { countWhile } from './search.ts';
 import { ownCopy } from './text.ts';
 
+/** Fewer refunded entries than this are not worth a copy. */
+const MIN_EMPTY_TO_COMPACT = 16;
+
 /**
- * Charges in time order, numbered from 0 for as long as the series lives. It keeps running sums, so that a question
- * about any stretch of it is a binary search.
+ * Charges in time order. It keeps running sums, so that a question about any stretch of it is a binary search.
+ *
+ * Each entry has a number, from 0 for as long as the series lives, by which a permit knows it. The methods take an
+ * index, which holds only until the next change.
  */
 export class Series implements List {
   /** A time and a running sum for each entry, in pairs. */
   private pairs: number[] = [];
   private labels: (string | undefined)[] | undefined;
-  /** The number of the entry at the start of `pairs`. */
-  private base = 0;
-  /** The number of the oldest entry that has not been dropped. */
+  /** Each entry's number. They are consecutive, and so not kept, until refunded entries have been taken out. */
+  private numbers: number[] | undefined;
+  /** How many entries have been refunded in full since those were last taken out. */
+  private emptiedCount = 0;
+  /** The index of the oldest entry that has not been dropped. */
   first = 0;
-
   /** The number that the next entry will have. */
+  nextNumber = 0;
+
+  /** The index after the newest entry's. */
   get end(): number {
-    return this.base + this.pairs.length / 2;
+    return this.pairs.length / 2;
+  }
+
+  /** The index of the entry with this number, or -1 if it has been dropped. */
+  indexOf(number: number): number {
+    const { numbers, end } = this;
+    if (numbers === undefined) return number < this.nextNumber ? Math.max(-1, end - (this.nextNumber - number)) : -1;
+    const index = countWhile(end, (each) => numbers[each] < number);
+    return numbers[index] === number ? index : -1;
   }
 
   timeOf(index: number): number {
-    return this.pairs[2 * (index - this.base)];
+    return this.pairs[2 * index];
   }
 
   labelOf(index: number): string | undefined {
-    return this.labels?.[index - this.base];
+    return this.labels?.[index];
   }
 
   costOf(index: number): number {
@@ -52,32 +70,36 @@ export class Series implements List {
     const { end } = this;
     if (label !== undefined) {
       this.labels ??= [];
-      this.labels[end - this.base] = ownCopy(label);
+      this.labels[end] = ownCopy(label);
     }
     this.pairs.push(timeMs, this.sumBefore(end) + cost);
+    this.numbers?.push(this.nextNumber);
+    this.nextNumber++;
   }
 
   dropNewest(): void {
     this.pairs.length -= 2;
-    if (this.labels) this.labels.length = this.pairs.length / 2;
+    if (this.labels) this.labels.length = this.end;
+    this.nextNumber = this.numbers?.pop() ?? this.nextNumber - 1;
   }
 
   dropBefore(index: number): void {
     this.first = index;
-    const dropped = index - this.base;
     const droppedCost = this.sumBefore(index);
     // Copying waits until it frees a quarter, or until the sums would stop being exact.
-    if (dropped * 8 < this.pairs.length && droppedCost < MAX_USED) return;
-    this.pairs.splice(0, 2 * dropped);
-    this.labels?.splice(0, dropped);
-    this.base = index;
-    this.reduce(index, droppedCost);
+    if (index * 4 < this.end && droppedCost < MAX_USED) return;
+    this.pairs.splice(0, 2 * index);
+    this.labels?.splice(0, index);
+    this.numbers?.splice(0, index);
+    this.first = 0;
+    this.lowerSums(0, droppedCost);
   }
 
   /** Takes `amount` out of one entry. */
   reduce(index: number, amount: number): void {
-    const { pairs } = this;
-    for (let sum = 2 * (index - this.base) + 1; sum < pairs.length; sum += 2) pairs[sum] -= amount;
+    this.lowerSums(index, amount);
+    if (this.costOf(index) > 0 || ++this.emptiedCount < Math.max(MIN_EMPTY_TO_COMPACT, this.end / 2)) return;
+    this.compact();
   }
 
   clampTimes(nowMs: number): void {
@@ -86,10 +108,31 @@ export class Series implements List {
   }
 
   copy(): Series {
-    return Object.assign(new Series(), this, { pairs: this.pairs.slice(), labels: this.labels?.slice() });
+    const { pairs, labels, numbers } = this;
+    return Object.assign(new Series(), this, {
+      pairs: pairs.slice(),
+      labels: labels?.slice(),
+      numbers: numbers?.slice(),
+    });
+  }
+
+  /** Takes out the entries that have no cost, so that its size follows what is used. */
+  private compact(): void {
+    const kept = new Series();
+    kept.numbers = [];
+    for (let index = this.first; index < this.end; index++) {
+      kept.nextNumber = this.numbers?.[index] ?? this.nextNumber - this.end + index;
+      if (this.costOf(index) > 0) kept.append(this.timeOf(index), this.costOf(index), this.labelOf(index));
+    }
+    Object.assign(this, kept, { nextNumber: this.nextNumber });
+  }
+
+  private lowerSums(index: number, amount: number): void {
+    const { pairs } = this;
+    for (let sum = 2 * index + 1; sum < pairs.length; sum += 2) pairs[sum] -= amount;
   }
 
   private sumBefore(index: number): number {
-    return index === this.base ? 0 : this.pairs[2 * (index - this.base) - 1];
+    return index === 0 ? 0 : this.pairs[2 * index - 1];
   }
 }

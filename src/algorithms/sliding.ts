@@ -1,5 +1,17 @@
-// Mirrored in lua/30-general/30-sliding.lua.
-import { AT, EMPTY_AT, EXTRA, emptySlot, type Gauge, Meter, RUN, type Slots, USED } from './meter.ts';
+import { floorToMultiple } from './exact.ts';
+import {
+  AT,
+  EMPTY_AT,
+  EXTRA,
+  emptySlot,
+  type Gauge,
+  Mechanism,
+  Meter,
+  type MeterSpec,
+  RUN,
+  type Slots,
+  USED,
+} from './meter.ts';
 import { Series } from './series.ts';
 
 /**
@@ -10,8 +22,16 @@ import { Series } from './series.ts';
  * the slot alone.
  */
 export class Sliding extends Meter {
+  /** The width of a window's slices. A log has none. */
+  declare readonly precisionMs: number | undefined;
+
+  constructor(spec: MeterSpec, precisionMs?: number) {
+    super(Mechanism.SLIDING, spec);
+    this.precisionMs = precisionMs;
+  }
+
   get isLog(): boolean {
-    return this.pace === 0;
+    return this.precisionMs === undefined;
   }
 
   read(slots: Slots, slot: number, nowMs: number, gauge: Gauge): void {
@@ -30,6 +50,7 @@ export class Sliding extends Meter {
 
   charge(slots: Slots, slot: number, nowMs: number, gauge: Gauge, cost: number, stamp: number, label?: string): void {
     const { cells } = slots;
+    const { precisionMs } = this;
     if (gauge.run === 0) {
       if (cells[slot + RUN] !== 0) emptySlot(slots, slot);
       cells[slot + RUN] = gauge.run = stamp;
@@ -38,11 +59,11 @@ export class Sliding extends Meter {
       this.dropExpired(slots, slot, nowMs);
     }
     cells[slot + USED] = gauge.used += cost;
-    if (this.isLog) {
+    if (precisionMs === undefined) {
       seriesOf(slots, slot).append(nowMs, cost, label);
     } else {
       const newestMs = cells[slot + EMPTY_AT] - this.perMs;
-      if (Math.floor(nowMs / this.pace) !== Math.floor(newestMs / this.pace)) this.closeSlice(slots, slot);
+      if (newestMs < floorToMultiple(nowMs, precisionMs)) this.closeSlice(slots, slot);
       cells[slot + EXTRA] += cost;
       if (cells[slot + EXTRA] === gauge.used) cells[slot + AT] = nowMs;
     }
@@ -50,36 +71,24 @@ export class Sliding extends Meter {
     cells[slot + EMPTY_AT] = nowMs + this.perMs;
   }
 
-  /** Within the open slice, with nothing expired, only the slot moves. */
-  override tryCharge({ cells }: Slots, slot: number, nowMs: number, gauge: Gauge, cost: number): boolean {
-    const { perMs, pace } = this;
-    const used = cells[slot + USED] + cost;
-    if (pace === 0 || cells[slot + AT] <= nowMs - perMs || used > this.limit) return false;
-    if (cells[slot + EMPTY_AT] - perMs < Math.floor(nowMs / pace) * pace) return false;
-    cells[slot + USED] = gauge.used = used;
-    cells[slot + EXTRA] += cost;
-    cells[slot + EMPTY_AT] = nowMs + perMs;
-    gauge.lifeMs = perMs;
-    return true;
-  }
-
-  override markOf(slots: Slots, slot: number): number {
-    const end = (slots.lists.get(slot) as Series | undefined)?.end ?? 0;
-    return this.isLog ? end - 1 : end;
+  markOf(slots: Slots, slot: number): number {
+    const nextNumber = (slots.lists.get(slot) as Series | undefined)?.nextNumber ?? 0;
+    return this.isLog ? nextNumber - 1 : nextNumber;
   }
 
   giveBack(slots: Slots, slot: number, nowMs: number, gauge: Gauge, amount: number, charged: Gauge): boolean {
     if (gauge.run !== charged.run) return false;
     const { cells } = slots;
     const series = seriesOf(slots, slot);
-    const { mark } = charged;
-    if (mark < series.first || (mark < series.end && series.timeOf(mark) <= nowMs - this.perMs)) return false;
+    const isInOpenSlice = charged.mark === series.nextNumber;
+    const index = isInOpenSlice ? series.end : series.indexOf(charged.mark);
+    if (index < series.first || (!isInOpenSlice && series.timeOf(index) <= nowMs - this.perMs)) return false;
     if (amount === gauge.used) {
       emptySlot(slots, slot);
       return true;
     }
     this.closeSlice(slots, slot);
-    series.reduce(mark, amount);
+    series.reduce(index, amount);
     cells[slot + USED] -= amount;
     while (series.costOf(series.end - 1) === 0) series.dropNewest();
     cells[slot + EMPTY_AT] = series.timeOf(series.end - 1) + this.perMs;

@@ -1,11 +1,14 @@
 // Turns a call's options into what a store is asked.
+
 import { Plan } from '../algorithms/plan.ts';
 import { HeadgateError } from '../errors.ts';
 import { checkBoolean, checkCount, checkOptions, describe, isRecord, kindOnly } from '../limits/check.ts';
 import { resolveLimits } from '../limits/resolve.ts';
-import { type Call, CONSUME, HOLD, PEEK } from '../stores/backend.ts';
+import { type Call, CONSUME, HOLD, PEEK } from '../rules/call.ts';
+import { type Cost, DEFAULT_COST } from '../rules/cost.ts';
+import { MAX_OTHER_LIMITS } from '../rules/slots.ts';
 import type { Config } from './config.ts';
-import type { CallOptions, Cost } from './types.ts';
+import type { CallOptions, Cost as WrittenCost } from './types.ts';
 
 const CODE = 'INVALID_ARGUMENT';
 const MAX_LABEL_LENGTH = 1024;
@@ -31,20 +34,19 @@ export const ACQUIRE: Method = { id: 3, name: 'acquire', mode: HOLD, options: WA
 export const CONSUME_ENTRY: Method = { id: 4, name: 'An entry', mode: CONSUME, options: ENTRY_OPTIONS, blocks: true };
 export const ACQUIRE_ENTRY: Method = { id: 5, name: 'An entry', mode: HOLD, options: ENTRY_OPTIONS, blocks: true };
 
-/** A call, with what events and permits need to know of how it was written. */
+/** A call, with the tier that its event reports. */
 export interface UserCall extends Call {
   readonly tier: string | undefined;
-  readonly givenCost: Cost | undefined;
 }
 
 export function readCall(config: Config, method: Method, options: CallOptions = {}): UserCall {
   checkOptions(options, method.options, method.name, CODE);
-  const { cost, tier, label, partial = false } = options;
+  const { tier, label, partial = false } = options;
   const plan = readPlan(config, tier, options.limits);
   if (method.mode === CONSUME && plan.hasConcurrency) throw needsPermitError();
-  const costs = cost === undefined ? undefined : readCost(cost, (name) => hasLimitNamed(config, plan, name));
-  const isByName = typeof costs === 'object';
-  if (checkBoolean(partial, 'partial', CODE) && isByName) {
+  const cost =
+    options.cost === undefined ? DEFAULT_COST : readCost(options.cost, (name) => hasLimitNamed(config, plan, name));
+  if (checkBoolean(partial, 'partial', CODE) && cost.byLimit !== undefined) {
     throw new HeadgateError(CODE, 'partial needs a numeric cost, but the cost is by name. Drop one or the other.');
   }
   if (label !== undefined && (typeof label !== 'string' || label.length > MAX_LABEL_LENGTH)) {
@@ -53,15 +55,12 @@ export function readCall(config: Config, method: Method, options: CallOptions = 
   return {
     plan,
     mode: method.mode,
-    cost: isByName ? 1 : (costs ?? 1),
-    costs: isByName ? costs : undefined,
-    planCosts: undefined,
+    cost,
     isPartial: partial,
     isShadow: config.isShadow,
     blockForMs: method.blocks ? config.blockForMs : 0,
     label,
     tier: tier !== undefined && config.tiers.has(tier) ? tier : undefined,
-    givenCost: cost,
   };
 }
 
@@ -69,17 +68,22 @@ export function hasLimitNamed(config: Config, plan: Plan, name: string): boolean
   return config.limitNames.has(name) || plan.meters.some((meter) => meter.name === name);
 }
 
-export function readCost(cost: unknown, isLimitName: (name: string) => boolean): number | Map<string, number> {
-  if (!isRecord(cost)) return checkCount(cost, 'cost', CODE);
-  const costs = new Map<string, number>();
+export function readCost(cost: unknown, isLimitName: (name: string) => boolean): Cost {
+  if (!isRecord(cost)) return { units: checkCount(cost, 'cost', CODE), byLimit: undefined };
+  const byLimit = new Map<string, number>();
   for (const name of Object.keys(cost)) {
     if (!isLimitName(name)) {
       const advice = "Use a name from the limits, as in limits: { tokens: '10k/min' } with cost: { tokens: 500 }.";
       throw new HeadgateError(CODE, `cost names ${describe(name)}, but no limit has that name. ${advice}`);
     }
-    costs.set(name, checkCount(cost[name], `cost.${name}`, CODE));
+    byLimit.set(name, checkCount(cost[name], `cost.${name}`, CODE));
   }
-  return costs;
+  return { units: DEFAULT_COST.units, byLimit };
+}
+
+/** A cost from `readCost`, as it was written. */
+export function writtenCost({ units, byLimit }: Cost): WrittenCost {
+  return byLimit === undefined ? units : Object.fromEntries(byLimit);
 }
 
 /** The call's limits, or else its tier's, or else the limiter's. */
@@ -121,5 +125,13 @@ export function needsPermitError(): HeadgateError {
   return new HeadgateError(
     CODE,
     'A concurrency limit applies to this call, and its place must be released. Use tryAcquire, acquire or run in place of tryConsume.',
+  );
+}
+
+export function tooManyLimitsError(): HeadgateError {
+  return new HeadgateError(
+    CODE,
+    `This key has usage under ${MAX_OTHER_LIMITS} other limits, which is the most that it keeps. Each period and name ` +
+      'counts apart, so choose limits from a fixed set, and vary only their counts.',
   );
 }

@@ -73,15 +73,14 @@ function readTiers(tiers: unknown): Map<string, Plan> {
 }
 
 function readStore(store: unknown = memoryStore()): Backend {
-  const { kind, table } = (store ?? {}) as Partial<Backend>;
-  if ((kind === 'memory' || kind === 'redis') && typeof table === 'function') return store as Backend;
+  if (typeof (store as Partial<Backend> | null)?.canDecideWith === 'function') return store as Backend;
   const advice = "Write store: memoryStore(), or store: redisStore({ client }) from 'headgate/redis'.";
   // A string here is most likely a URL, which may hold a password.
   throw new HeadgateError(CODE, `store is ${typeof store === 'string' ? 'a string' : describe(store)}. ${advice}`);
 }
 
 function readName(name: unknown, store: Backend): string | undefined {
-  if (name === undefined && store.kind === 'memory') return undefined;
+  if (name === undefined && !store.isShared) return undefined;
   if (typeof name === 'string' && name !== '' && name.length <= MAX_NAME_LENGTH) return name;
   const problem =
     name === undefined

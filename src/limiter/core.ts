@@ -1,8 +1,9 @@
 import type { Decision } from '../decision.ts';
 import { keyText } from '../limits/key.ts';
 import type { Key } from '../limits/types.ts';
-import type { Entry, Outcome, Table } from '../stores/backend.ts';
-import { type Method, readCall, type UserCall } from './call.ts';
+import type { Outcome } from '../rules/call.ts';
+import type { Entry, Table } from '../stores/backend.ts';
+import { type Method, readCall, type UserCall, writtenCost } from './call.ts';
 import type { Config } from './config.ts';
 import { Events } from './events.ts';
 import type { CallOptions } from './types.ts';
@@ -34,17 +35,17 @@ export class Core {
     return this.plainCalls[method.id];
   }
 
-  readPart(method: Method, userKey: Key, options: CallOptions | undefined): Part {
-    return new Part(this, userKey, this.readCall(method, options));
+  readEntry(method: Method, userKey: Key, options: CallOptions | undefined): UserEntry {
+    return new UserEntry(this, userKey, this.readCall(method, options));
   }
 
-  announce(decision: Decision, key: Key, { tier, givenCost = 1 }: UserCall): void {
-    if (this.events.decision.length > 0) this.events.emit('decision', decision, { key, tier, cost: givenCost });
+  announce(decision: Decision, key: Key, { tier, cost }: UserCall): void {
+    if (this.events.decision.length > 0) this.events.emit('decision', decision, { key, tier, cost: writtenCost(cost) });
   }
 }
 
-/** One limiter's and one key's share of a decision. */
-export class Part implements Entry {
+/** An entry, with the limiter and the key that the user gave. */
+export class UserEntry implements Entry {
   readonly core: Core;
   readonly table: Table;
   readonly userKey: Key;
@@ -60,10 +61,10 @@ export class Part implements Entry {
   }
 }
 
-/** What was decided for some parts, by their store or by the outage policy. */
+/** What was decided for some entries, by their store or by the outage policy. */
 export interface Ruling {
   /** In an outage these name the local store's tables and shares of the limits. */
-  readonly parts: readonly Part[];
+  readonly entries: readonly UserEntry[];
   readonly outcomes: readonly (Outcome | undefined)[];
   /** `'nobody'` if the outage policy answered without counting. */
   readonly by: 'store' | 'local' | 'nobody';

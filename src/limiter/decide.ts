@@ -1,56 +1,74 @@
-// The path of every `try` call and `peek`: ask the store, fall back on the outage policy, answer, announce.
+// The path of every `try` call and `peek`: ask the store, fall back on the outage policy, work out figures, announce.
+
 import type { Decision } from '../decision.ts';
+import type { Key } from '../limits/types.ts';
+import { ALLOWED, HOLD, type Outcome, PEEK } from '../rules/call.ts';
 import { listOf } from '../runtime.ts';
-import { ALLOWED, HOLD, type MaybePromise, type Outcome, PEEK } from '../stores/backend.ts';
-import { answerOne, Tally } from './answer.ts';
-import type { Part, Ruling } from './core.ts';
-import { groupByRecord, mergeParts } from './merge.ts';
+import type { MaybePromise } from '../stores/backend.ts';
+import type { Method } from './call.ts';
+import type { Core, Ruling, UserEntry } from './core.ts';
+import { DecisionBuilder, decisionOf } from './figures.ts';
+import { groupByRecord, mergeEntries } from './merge.ts';
 import { noteAnswer, noteFailure, policyOf, ruleByPolicy } from './outage.ts';
 import { HeldPermit } from './permit.ts';
+import type { CallOptions } from './types.ts';
 
 /** Decides the entries as one. If they hold, the decision is a permit. */
-export function decide(entries: readonly Part[]): MaybePromise<Decision> {
+export function decide(entries: readonly UserEntry[]): MaybePromise<Decision> {
   const groups = entries.length === 1 ? listOf(entries) : groupByRecord(entries);
-  const parts = entries.length === 1 ? entries : groups.map(mergeParts);
-  const outcomes = parts[0].core.config.store.decide(parts);
-  if (Array.isArray(outcomes)) return conclude(entries, groups, { parts, outcomes, by: 'store' });
+  const merged = entries.length === 1 ? entries : groups.map(mergeEntries);
+  const outcomes = merged[0].core.config.store.decide(merged);
+  if (Array.isArray(outcomes)) return conclude(entries, groups, { entries: merged, outcomes, by: 'store' });
   return outcomes.then(
     (outcomes) => {
       for (const { core } of entries) noteAnswer(core);
-      return conclude(entries, groups, { parts, outcomes, by: 'store' });
+      return conclude(entries, groups, { entries: merged, outcomes, by: 'store' });
     },
     (error) => {
       noteFailure(
         entries.map(({ core }) => core),
         error,
       );
-      return conclude(entries, groups, ruleByPolicy(parts, policyOf(parts), error));
+      return conclude(entries, groups, ruleByPolicy(merged, policyOf(merged), error));
     },
   );
 }
 
-function conclude(entries: readonly Part[], groups: readonly (readonly Part[])[], ruling: Ruling): Decision {
+function conclude(entries: readonly UserEntry[], groups: readonly (readonly UserEntry[])[], ruling: Ruling): Decision {
   const { mode } = entries[0].call;
-  const answer = entries.length === 1 ? answerOf(ruling) : jointAnswerOf(entries, groups, ruling);
-  const decision = mode === HOLD ? new HeldPermit(answer, groups, ruling) : answer;
+  const plain = entries.length === 1 ? decisionIn(ruling) : jointDecisionIn(ruling, entries, groups);
+  const decision = mode === HOLD ? new HeldPermit(plain, groups, ruling) : plain;
   if (mode !== PEEK) for (const { core, userKey, call } of entries) core.announce(decision, userKey, call);
   return decision;
 }
 
-/** The decision in a ruling on one part. */
-export function answerOf({ parts: [{ core, call }], outcomes, by }: Ruling): Decision {
-  return answerOne(core.name, call, outcomes[0] as Outcome, by !== 'store');
+/** The decision in a ruling on one entry. */
+export function decisionIn({ entries, outcomes, by }: Ruling): Decision {
+  return decisionOf(entries[0].core.name, entries[0].call, outcomes[0] as Outcome, by !== 'store');
 }
 
-function jointAnswerOf(entries: readonly Part[], groups: readonly (readonly Part[])[], ruling: Ruling): Decision {
-  const tally = new Tally();
+function jointDecisionIn(
+  ruling: Ruling,
+  entries: readonly UserEntry[],
+  groups: readonly (readonly UserEntry[])[],
+): Decision {
+  const builder = new DecisionBuilder();
   let granted = 0;
   for (const entry of entries) {
     const index = groups.findIndex(([first]) => first === entry);
     const outcome = ruling.outcomes[index];
     if (outcome === undefined) continue;
-    tally.add(entry.core.name, ruling.parts[index].call, outcome);
-    if (entry === entries[0] && outcome.verdict === ALLOWED && outcome.granted > 0) granted = entry.call.cost;
+    builder.add(entry.core.name, ruling.entries[index].call, outcome);
+    if (entry === entries[0] && outcome.verdict === ALLOWED && outcome.granted > 0) granted = entry.call.cost.units;
   }
-  return tally.answer(granted, ruling.by !== 'store');
+  return builder.build(granted, ruling.by !== 'store');
+}
+
+/** Decides a call to one limiter. Not an async function, which would wrap the store's promise in two more. */
+export function decideOne(core: Core, method: Method, key: Key, options: CallOptions | undefined): Promise<Decision> {
+  try {
+    return Promise.resolve(decide(listOf(core.readEntry(method, key, options))));
+  } catch (error) {
+    return Promise.reject(error);
+  }
 }

@@ -2,7 +2,7 @@ import type { Decision } from '../decision.ts';
 import { HeadgateError } from '../errors.ts';
 import { kindOnly } from '../limits/check.ts';
 import { ACQUIRE_ENTRY, CONSUME_ENTRY, type Method } from './call.ts';
-import { CORE, type Core, type Part } from './core.ts';
+import { CORE, type Core, type UserEntry } from './core.ts';
 import { decide } from './decide.ts';
 import type { Entry, Limiter, Permit } from './types.ts';
 
@@ -34,26 +34,29 @@ export async function tryAcquireAll<const Limiters extends readonly unknown[]>(
 
 const invalid = (message: string): HeadgateError => new HeadgateError('INVALID_ARGUMENT', message);
 
-function readEntries(entries: unknown, method: Method): Part[] {
+function readEntries(entries: unknown, method: Method): UserEntry[] {
   if (!Array.isArray(entries) || entries.length === 0 || entries.length > MAX_ENTRIES) {
     const given = Array.isArray(entries) ? `${entries.length} of them` : kindOnly(entries);
     throw invalid(`Pass a list of 1 to ${MAX_ENTRIES} entries, such as [{ limiter, key }], not ${given}.`);
   }
-  const parts = Array.from(entries, (entry: Entry | undefined): Part => {
+  const checked = Array.from(entries, (entry: Entry | undefined): UserEntry => {
     const core = (entry?.limiter as { [CORE]?: Core } | undefined)?.[CORE];
     if (entry === undefined || core === undefined) {
       throw invalid('Each entry needs a limiter made by createLimiter. Write { limiter, key }.');
     }
-    const part = core.readPart(method, entry.key, entry);
-    if (part.call.isPartial)
+    const read = core.readEntry(method, entry.key, entry);
+    if (read.call.isPartial)
       throw invalid('An entry cannot be partial, as the decision is all or nothing. Use tryConsume.');
-    return part;
+    return read;
   });
-  const [first, ...others] = parts.map(({ core }) => core.config.store);
-  if (others.some((store) => store !== first && (store.kind !== 'memory' || first.kind !== 'memory'))) {
+  if (!canDecideTogether(checked.map(({ core }) => core))) {
     throw invalid(
       'The limiters of one decision must share a store, or all be in memory. Give them the same redisStore.',
     );
   }
-  return parts;
+  return checked;
+}
+
+export function canDecideTogether(cores: readonly Core[]): boolean {
+  return cores.every(({ config }) => cores[0].config.store.canDecideWith(config.store));
 }

@@ -1,4 +1,5 @@
 // What this process knows of a key beyond the store: the places that it holds, and who is waiting.
+
 import type { Meter } from '../algorithms/meter.ts';
 import type { Plan } from '../algorithms/plan.ts';
 import type { Table } from '../stores/backend.ts';

@@ -4,16 +4,15 @@ import { parseDuration } from '../limits/duration.ts';
 import { keyText } from '../limits/key.ts';
 import { limitsRecord } from '../limits/resolve.ts';
 import type { Key, Limits } from '../limits/types.ts';
-import { listOf } from '../runtime.ts';
 import type { MaybePromise } from '../stores/backend.ts';
-import { acquire } from './acquire.ts';
 import { PEEK_AT, planOf, readPlan, TRY_ACQUIRE } from './call.ts';
 import { readConfig } from './config.ts';
 import { consumers } from './consume.ts';
 import { CORE, Core } from './core.ts';
-import { decide } from './decide.ts';
+import { decideOne } from './decide.ts';
 import { wake } from './key-state.ts';
 import type { Limiter, LimiterOptions, LimitNames, Permit } from './types.ts';
+import { acquire } from './waiting/acquire.ts';
 
 const CODE = 'INVALID_ARGUMENT';
 
@@ -38,9 +37,8 @@ export function createLimiter(options: LimiterOptions): Limiter {
     name,
     shadow: config.isShadow,
     ...consumers(core),
-    peek: async (key, options) => decide(listOf(core.readPart(PEEK_AT, key, options))),
-    tryAcquire: async (key, options) =>
-      decide(listOf(core.readPart(TRY_ACQUIRE, key, options))) as MaybePromise<Permit>,
+    peek: (key, options) => decideOne(core, PEEK_AT, key, options),
+    tryAcquire: (key, options) => decideOne(core, TRY_ACQUIRE, key, options) as Promise<Permit>,
     acquire: (key, options) => acquire(core, key, options),
 
     async run(key, work, options): Promise<Awaited<ReturnType<typeof work>>> {
@@ -78,12 +76,11 @@ export function createLimiter(options: LimiterOptions): Limiter {
     async history(key, options = {}) {
       checkOptions(options, ['tier', 'limits', 'max', 'offset'], 'history', CODE);
       const { tier, limits, max = MAX_COUNT, offset = 0 } = options;
-      const entries = await table.history(
-        keyText(key),
-        readPlan(config, tier, limits),
-        checkCount(max === Infinity ? MAX_COUNT : max, 'max', CODE),
-        checkCount(offset, 'offset', CODE),
-      );
+      const entries = await table.history(keyText(key), {
+        plan: readPlan(config, tier, limits),
+        max: checkCount(max === Infinity ? MAX_COUNT : max, 'max', CODE),
+        offset: checkCount(offset, 'offset', CODE),
+      });
       if (entries !== undefined) return entries;
       throw new HeadgateError(
         CODE,

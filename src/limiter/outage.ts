@@ -1,10 +1,15 @@
 // What happens to calls that the store could not decide.
+
 import { Plan, shareOf } from '../algorithms/plan.ts';
 import { HeadgateError } from '../errors.ts';
-import { ALLOWED, type Backend, needOf, type Outcome, PEEK } from '../stores/backend.ts';
+import { ALLOWED, type Outcome, PEEK, UNAVAILABLE } from '../rules/call.ts';
+import { needOf, sumOfCosts } from '../rules/cost.ts';
+import type { Backend } from '../stores/backend.ts';
 import { MemoryStore } from '../stores/memory/index.ts';
-import { assumedOutcome, UNAVAILABLE } from './answer.ts';
-import type { Core, Part, Ruling } from './core.ts';
+import { isRecordError } from '../stores/record-error.ts';
+import { warnOnce } from '../warn.ts';
+import type { Core, Ruling, UserEntry } from './core.ts';
+import { assumedOutcome } from './figures.ts';
 import type { StoreErrorPolicy } from './types.ts';
 
 const STRICTEST_FIRST = ['throw', 'deny', 'local', 'allow'] as const;
@@ -17,6 +22,12 @@ const lastShares = new WeakMap<Plan, { key: string; plan: Plan }>();
 /** Reports the outage that an error tells of. Any other error is thrown again. */
 export function noteFailure(cores: readonly Core[], error: unknown): void {
   if (!(error instanceof HeadgateError) || error.code !== 'STORE_ERROR') throw error;
+  const [{ name, config }] = cores;
+  const policy = `onStoreError: '${config.onStoreError ?? 'local'}'`;
+  if (isRecordError(error)) {
+    warnOnce(`${name} ${error.message}`, `${error.message} For that key, limiter '${name}' follows ${policy}.`);
+    return;
+  }
   for (const core of cores) {
     if (core.isDegraded) continue;
     core.isDegraded = true;
@@ -25,8 +36,6 @@ export function noteFailure(cores: readonly Core[], error: unknown): void {
   if (warned.has(error)) return;
   warned.add(error);
   if (cores.some((core) => core.events.isOutageHeard)) return;
-  const [{ name, config }] = cores;
-  const policy = `onStoreError: '${config.onStoreError ?? 'local'}'`;
   console.warn(`headgate: ${error.message} Limiter '${name}' follows ${policy} until the store answers again.`);
 }
 
@@ -36,26 +45,26 @@ export function noteAnswer(core: Core): void {
   core.events.emit('recovered');
 }
 
-/** The strictest policy among the parts. A shadow limiter's counts only if there is no other. */
-export function policyOf(parts: readonly Part[]): StoreErrorPolicy {
-  const policies = parts
-    .filter(({ call }) => !call.isShadow || parts[0].call.isShadow)
+/** The strictest policy among the entries. A shadow limiter's counts only if there is no other. */
+export function policyOf(entries: readonly UserEntry[]): StoreErrorPolicy {
+  const policies = entries
+    .filter(({ call }) => !call.isShadow || entries[0].call.isShadow)
     .map(({ core }) => core.config.onStoreError ?? 'local');
   return STRICTEST_FIRST.find((policy) => policies.includes(policy)) as StoreErrorPolicy;
 }
 
-export function ruleByPolicy(parts: readonly Part[], policy: StoreErrorPolicy, error: unknown): Ruling {
+export function ruleByPolicy(entries: readonly UserEntry[], policy: StoreErrorPolicy, error: unknown): Ruling {
   if (policy === 'throw') throw error;
   if (policy === 'local') {
-    const localParts = parts.map(localPartOf);
-    return { parts: localParts, outcomes: localStoreOf(parts[0].core).decide(localParts), by: 'local' };
+    const localEntries = entries.map(localEntryOf);
+    return { entries: localEntries, outcomes: localStoreOf(entries[0].core).decide(localEntries), by: 'local' };
   }
-  const outcomes = parts.map(({ call }): Outcome => {
+  const outcomes = entries.map(({ call }): Outcome => {
     const outcome = assumedOutcome(call.plan, policy === 'allow' ? ALLOWED : UNAVAILABLE);
-    if (policy === 'allow' && call.mode !== PEEK) outcome.granted = call.cost;
+    if (policy === 'allow' && call.mode !== PEEK) outcome.granted = call.cost.units;
     return outcome;
   });
-  return { parts, outcomes, by: 'nobody' };
+  return { entries, outcomes, by: 'nobody' };
 }
 
 function localStoreOf({ config: { store } }: Core): MemoryStore {
@@ -63,12 +72,12 @@ function localStoreOf({ config: { store } }: Core): MemoryStore {
   return localStores.get(store) as MemoryStore;
 }
 
-function localPartOf(part: Part): Part {
-  const { core, call } = part;
+function localEntryOf(entry: UserEntry): UserEntry {
+  const { core, call } = entry;
   const { instances } = core.config.store;
   const table = localStoreOf(core).table(core.config.name);
-  if (instances === 1) return { ...part, table };
-  const needs = call.plan.meters.map((meter) => needOf(meter, call, call.plan));
+  if (instances === 1) return { ...entry, table };
+  const needs = call.plan.meters.map((meter) => needOf(meter, call));
   const key = `${instances}:${needs}`;
   let share = lastShares.get(call.plan);
   if (share?.key !== key) {
@@ -79,5 +88,6 @@ function localPartOf(part: Part): Part {
     share = { key, plan: new Plan(limits) };
     lastShares.set(call.plan, share);
   }
-  return { ...part, table, call: { ...call, plan: share.plan } };
+  const cost = call.cost.byLimit === undefined ? call.cost : sumOfCosts([call], share.plan);
+  return { ...entry, table, call: { ...call, plan: share.plan, cost } };
 }

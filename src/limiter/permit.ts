@@ -1,14 +1,18 @@
 import type { Decision, LimitStatus, Reason } from '../decision.ts';
 import { HeadgateError } from '../errors.ts';
-import { ALLOWED } from '../stores/backend.ts';
+import { ALLOWED, type Outcome } from '../rules/call.ts';
+import { type Cost, DEFAULT_COST } from '../rules/cost.ts';
 import { hasLimitNamed, readCost, type UserCall } from './call.ts';
-import type { Part, Ruling } from './core.ts';
-import { Holding } from './holding.ts';
-import { mergeCalls } from './merge.ts';
-import type { Cost, Permit } from './types.ts';
+import { Charge } from './charge.ts';
+import type { Ruling, UserEntry } from './core.ts';
+import type { Permit, Cost as WrittenCost } from './types.ts';
 
 // Compilers fall back on this registered symbol where a runtime has no `await using` of its own.
 const ASYNC_DISPOSE: typeof Symbol.asyncDispose = Symbol.asyncDispose ?? Symbol.for('Symbol.asyncDispose');
+
+const hasPlace = (outcome: Outcome | undefined): boolean => outcome?.plan.hasConcurrency === true;
+
+const formOf = (cost: Cost): string => (cost === DEFAULT_COST ? 'none' : cost.byLimit ? 'names' : 'number');
 
 export class HeldPermit implements Permit {
   declare readonly allowed: boolean;
@@ -22,12 +26,13 @@ export class HeldPermit implements Permit {
   declare [Symbol.asyncDispose]: () => Promise<void>;
   // Private to the language, so that logging a permit shows no key.
   readonly #decision: Decision;
-  readonly #groups: readonly (readonly Part[])[];
-  /** For each group of entries, what it was charged, if it was. */
-  readonly #holdings: readonly (Holding | undefined)[];
+  readonly #groups: readonly (readonly UserEntry[])[];
+  readonly #ruling: Ruling;
+  /** For each group of entries, what it was charged, if it was. Most permits are never corrected, so it is made late. */
+  #charges: readonly (Charge | undefined)[] | undefined;
   #isSettled = false;
 
-  constructor(decision: Decision, groups: readonly (readonly Part[])[], { parts, outcomes, by }: Ruling) {
+  constructor(decision: Decision, groups: readonly (readonly UserEntry[])[], ruling: Ruling) {
     this.allowed = decision.allowed;
     this.granted = decision.granted;
     this.retryAfterMs = decision.retryAfterMs;
@@ -38,10 +43,9 @@ export class HeldPermit implements Permit {
     if (decision.reason !== undefined) this.reason = decision.reason;
     this.#decision = decision;
     this.#groups = groups;
-    const isCharged = decision.allowed && by !== 'nobody';
-    this.#holdings = outcomes.map((outcome, index) =>
-      isCharged && outcome?.verdict === ALLOWED ? new Holding(parts[index], outcome) : undefined,
-    );
+    this.#ruling = ruling;
+    // A place must be renewed from now on.
+    if (ruling.outcomes.some(hasPlace)) this.#chargesMade();
   }
 
   get limits(): readonly LimitStatus[] {
@@ -52,27 +56,33 @@ export class HeldPermit implements Permit {
     return { ...this, limits: this.limits };
   }
 
-  async settle(cost: Cost): Promise<void> {
+  async settle(cost: WrittenCost): Promise<void> {
     if (!this.allowed) return;
     const realCallOf = this.#readRealCost(cost);
-    await this.#once((holding, group) => {
-      const real = group.map(({ call }) => realCallOf(call));
-      return holding.settle(mergeCalls(real));
-    });
+    await this.#once((charge, group) => charge.settle(group.map(({ call }) => realCallOf(call))));
   }
 
   refund(): Promise<void> {
-    return this.#once((holding) => holding.refund());
+    return this.#once((charge) => charge.refund());
   }
 
   async release(): Promise<void> {
-    await Promise.all(this.#holdings.map((holding) => holding?.release()));
+    await Promise.all(this.#chargesMade().map((charge) => charge?.release()));
   }
 
-  async #once(correct: (holding: Holding, group: readonly Part[]) => Promise<void>): Promise<void> {
+  #chargesMade(): readonly (Charge | undefined)[] {
+    const { entries, outcomes, by } = this.#ruling;
+    const isCharged = this.#decision.allowed && by !== 'nobody';
+    this.#charges ??= outcomes.map((outcome, index) =>
+      isCharged && outcome?.verdict === ALLOWED ? new Charge(entries[index], outcome) : undefined,
+    );
+    return this.#charges;
+  }
+
+  async #once(correct: (charge: Charge, group: readonly UserEntry[]) => Promise<void>): Promise<void> {
     if (this.#isSettled) return;
     this.#isSettled = true;
-    await Promise.all(this.#holdings.map((holding, index) => holding && correct(holding, this.#groups[index])));
+    await Promise.all(this.#chargesMade().map((charge, index) => charge && correct(charge, this.#groups[index])));
   }
 
   /**
@@ -87,17 +97,17 @@ export class HeldPermit implements Permit {
         entries.some(({ core, call }) => hasLimitNamed(core.config, call.plan, name)) ||
         this.limits.some((status) => status.name === name),
     );
-    const forms = entries.map(({ call }) => typeof call.givenCost);
-    const form = forms.includes(typeof real) ? typeof real : 'undefined';
+    const forms = entries.map(({ call }) => formOf(call.cost));
+    const form = forms.includes(formOf(real)) ? formOf(real) : 'none';
     if (!forms.includes(form)) {
       const advice =
-        typeof real === 'number' ? 'by name. Write settle({ tokens: 500 })' : 'a number. Write settle(500)';
+        real.byLimit === undefined ? 'by name. Write settle({ tokens: 500 })' : 'a number. Write settle(500)';
       throw new HeadgateError('INVALID_ARGUMENT', `settle takes the form that the cost had, which was ${advice}.`);
     }
     return (call) => {
-      if (typeof call.givenCost !== form) return call;
-      if (typeof real === 'number') return { ...call, cost: real };
-      return { ...call, costs: new Map([...(call.costs ?? []), ...real]) };
+      if (formOf(call.cost) !== form) return call;
+      const byLimit = real.byLimit && new Map([...(call.cost.byLimit ?? []), ...real.byLimit]);
+      return { ...call, cost: { units: real.units, byLimit } };
     };
   }
 }

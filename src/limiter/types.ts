@@ -1,7 +1,8 @@
 import type { Decision } from '../decision.ts';
 import type { HeadgateError } from '../errors.ts';
 import type { Duration, Key, Limit, Limits } from '../limits/types.ts';
-import type { HistoryEntry, Store } from '../stores/types.ts';
+import type { HistoryEntry } from '../rules/history.ts';
+import type { Store } from '../stores/types.ts';
 
 declare global {
   // Lets these types compile in programs whose `lib` predates `await using`.

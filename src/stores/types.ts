@@ -9,10 +9,3 @@ export interface Store {
 export interface Clock {
   now(): number;
 }
-
-/** One charge in a sliding log. */
-export interface HistoryEntry {
-  readonly at: number;
-  readonly cost: number;
-  readonly label?: string;
-}

@@ -46,13 +46,26 @@ class Draining {
       this.start(limit, time);
     }
     this.change(limit, time, cost);
-    return this.spell;
+    return { spell: this.spell, at: time };
   }
 
-  refund(limit, time, spell, amount) {
-    if (!this.holds(limit, time, spell)) return false;
-    this.change(limit, time, -amount);
-    return true;
+  refund(limit, time, charge, amount) {
+    if (!this.holds(limit, time, charge.spell)) return false;
+    const admitted = this.admit(limit, time, charge, amount);
+    if (admitted > 0n) this.change(limit, time, -admitted);
+    return admitted > 0n;
+  }
+
+  /** A bucket takes back nothing as old as its time to fill, and one capacity of what is older than its last line. */
+  admit(limit, time, { spell, at }, amount) {
+    if (at === time) return amount;
+    const fillMs = firstTime(0n, (spanMs) => this.gainIn(limit, spanMs) >= sizeOf(limit));
+    if (time - at >= fillMs) return 0n;
+    const isLineLive = this.line?.spell === spell && this.line.at <= time && time - this.line.at < fillMs;
+    const line = isLineLive ? this.line : { spell, at: time, returned: 0n };
+    const admitted = at < line.at ? max(0n, min(amount, sizeOf(limit) - line.returned)) : amount;
+    if (admitted > 0n) this.line = { ...line, returned: line.returned + (at < line.at ? admitted : 0n) };
+    return admitted;
   }
 
   holds(limit, time, spell) {
@@ -75,6 +88,10 @@ class SmoothBucket extends Draining {
   start(_limit, time) {
     this.parts = 0n;
     this.since = time;
+  }
+
+  gainIn(limit, spanMs) {
+    return (max(1n, BigInt(limit.refill ?? limit.limit)) * spanMs) / BigInt(limit.per);
   }
 
   partsAt(limit, time) {
@@ -115,6 +132,10 @@ class Stepped extends Draining {
 }
 
 class SteppedBucket extends Stepped {
+  gainIn(limit, spanMs) {
+    return (spanMs / BigInt(limit.per)) * BigInt(limit.refill);
+  }
+
   left(limit, time) {
     return max(0n, this.count - this.steps(limit, time) * BigInt(limit.refill));
   }
@@ -127,6 +148,10 @@ class SteppedBucket extends Stepped {
 
 /** `debt` is the part of `count` that settles put above the limit, and all that the next window inherits. */
 class FixedWindow extends Stepped {
+  admit(_limit, _time, _charge, amount) {
+    return amount;
+  }
+
   left(limit, time) {
     const steps = this.steps(limit, time);
     return steps === 0n ? this.count : max(0n, this.owed(limit) - (steps - 1n) * sizeOf(limit));

@@ -8,9 +8,10 @@ const LAYERS = [
   ['http', 'outbound', 'telemetry'],
   ['index.ts'],
   ['limiter'],
-  ['stores/redis'],
-  ['stores/memory'],
+  ['stores/redis', 'stores/memory'],
+  ['stores/shared'],
   ['stores'],
+  ['rules'],
   ['algorithms'],
   ['limits'],
   ['*'],
@@ -27,6 +28,7 @@ function isAllowed([from, to]) {
   const [source, target] = [placeOf(from), placeOf(to)];
   // The limiter knows Redis only as a store, which keeps Redis out of the root entry.
   if (target.folder === 'stores/redis') return source.folder === target.folder;
+  if (source.depth === 0 && /^(stores|rules|algorithms)/.test(target.folder)) return false;
   return source.folder === target.folder || source.depth < target.depth;
 }
 
@@ -50,6 +52,22 @@ test.each([
   ['limiter/types.ts', 'stores/redis/index.ts'],
   ['http/web.ts', 'outbound/index.ts'],
   ['errors.ts', 'index.ts'],
+  ['rules/decide.ts', 'stores/backend.ts'],
+  ['http/core/gate.ts', 'stores/backend.ts'],
+  ['outbound/index.ts', 'stores/memory/index.ts'],
+  ['telemetry/observe.ts', 'stores/types.ts'],
 ])('%s may not import %s', (from, to) => {
   expect(isAllowed([from, to])).toBe(false);
+});
+
+test('nothing asks a store which kind it is', () => {
+  const asks = (file) => /\bkind\s*[!=]==?\s*'(memory|redis)'/.test(readFileSync(`src/${file}`, 'utf8'));
+  expect([...new Set(imports.flat())].filter(asks)).toEqual([]);
+});
+
+test('each rule and algorithm in Lua has its file in TypeScript, and each rule its file in Lua', () => {
+  const namesIn = (folder) => readdirSync(`src/${folder}`).map((file) => posix.parse(file).name);
+  expect(namesIn('algorithms')).toEqual(expect.arrayContaining(namesIn('stores/redis/lua/algorithms')));
+  // These two hold only types and numbers, which the Lua takes from them.
+  expect([...namesIn('stores/redis/lua/rules'), 'call', 'record'].sort()).toEqual(namesIn('rules').sort());
 });

@@ -1,9 +1,11 @@
 import { checkCount, checkOptions } from '../../limits/check.ts';
-import { ALLOWED, type Backend, type Entry, NEEDS_PERMIT, type Outcome } from '../backend.ts';
+import type { Outcome } from '../../rules/call.ts';
+import { blankOutcome, decideJointly } from '../../rules/decide.ts';
+import type { Backend, Entry } from '../backend.ts';
 import { checkClock, timeOn } from '../clock.ts';
 import type { Clock, Store } from '../types.ts';
 import { Space } from './space.ts';
-import { blankOutcome, CHECK, MemoryTable, REFUSE, SPEND } from './table.ts';
+import { MemoryTable } from './table.ts';
 
 export interface MemoryStoreOptions {
   /** Default: the system's. */
@@ -16,6 +18,7 @@ const DEFAULT_MAX_KEYS = 1_000_000;
 
 export class MemoryStore implements Backend {
   readonly kind = 'memory';
+  readonly isShared = false;
   readonly instances = 1;
   readonly isDown = false;
   readonly clock: Clock | undefined;
@@ -33,18 +36,19 @@ export class MemoryStore implements Backend {
     return this.#tables.get(name) as MemoryTable;
   }
 
-  /** The entries may be on any memory stores, since nothing else runs in between. */
+  /** Nothing else runs during a decision, so it may span any stores of this process. */
+  canDecideWith(other: Backend): boolean {
+    return !other.isShared;
+  }
+
   decide(entries: readonly Entry[]): Outcome[] {
-    const timesMs = entries.map(({ table }) => timeOn((table as MemoryTable).clock));
-    const outcomes = entries.map(blankOutcome);
-    const decideAll = (pass: number): Outcome[] =>
-      entries.map(({ table, key, call }, index) =>
-        (table as MemoryTable).decide(key, call, timesMs[index], pass, outcomes[index]),
-      );
-    if (entries.length === 1) return decideAll(SPEND);
-    if (decideAll(CHECK).some(({ verdict }) => verdict === NEEDS_PERMIT)) return outcomes;
-    const passes = outcomes.every(({ verdict }, index) => verdict === ALLOWED || entries[index].call.isShadow);
-    return decideAll(passes ? SPEND : REFUSE);
+    const timed = entries.map(({ table, key, call }) => {
+      const { clock } = table as MemoryTable;
+      return { table: table as MemoryTable, key, call, clockMs: timeOn(clock) };
+    });
+    return decideJointly(timed, ({ table, key, call, clockMs }, pass) =>
+      table.decide(key, call, clockMs, pass, blankOutcome()),
+    );
   }
 
   async close(): Promise<void> {}

@@ -1,6 +1,5 @@
 // Records are rows of flat numbers in shared pages: an object per key would take twice the memory.
-import { EMPTY_AT, emptySlot, type List, type Meter, SLOT_WIDTH, type Slots } from '../../algorithms/meter.ts';
-import type { Plan } from '../../algorithms/plan.ts';
+import { EMPTY_AT, type List, type Meter, SLOT_WIDTH, type Slots } from '../../algorithms/meter.ts';
 
 /** The last write to the record's usage or block. */
 export const TIME = 0;
@@ -21,46 +20,23 @@ export const ABSENT: Ref = 0;
 export class Layout {
   readonly meters: readonly Meter[];
   readonly width: number;
-  /** The id of its meter, if it has just one. */
-  readonly soleId: string;
   rowCount = 0;
   openPage: Page | undefined;
-  /** Whether every meter of the plan last given to `offsetsFor` has a slot. */
-  hasAllSlots = false;
-  private plan: Plan | undefined;
-  private readonly offsets: number[] = [];
+  private readonly indexes: ReadonlyMap<string, number>;
 
   constructor(meters: readonly Meter[]) {
     this.meters = meters;
-    this.soleId = meters.length === 1 ? meters[0].id : '';
     this.width = this.offsetAt(meters.length);
+    this.indexes = new Map(meters.map(({ id }, index) => [id, index]));
   }
 
   offsetAt(index: number): number {
     return HEADER_WIDTH + index * SLOT_WIDTH;
   }
 
-  /** Where in a row the meter's slot is, or -1. */
-  offsetOf({ id }: Meter): number {
-    for (let index = 0; index < this.meters.length; index++) {
-      if (this.meters[index].id === id) return this.offsetAt(index);
-    }
-    return -1;
-  }
-
-  /** `offsetOf` each of the plan's meters. Good until it is called with another plan. */
-  offsetsFor(plan: Plan): readonly number[] {
-    if (plan !== this.plan) this.learn(plan);
-    return this.offsets;
-  }
-
-  private learn(plan: Plan): void {
-    this.plan = plan;
-    this.hasAllSlots = true;
-    for (let index = 0; index < plan.meters.length; index++) {
-      this.offsets[index] = this.offsetOf(plan.meters[index]);
-      if (this.offsets[index] < 0) this.hasAllSlots = false;
-    }
+  /** Which of its slots is the meter's, or -1. It is most often the one at `guess`. */
+  indexOf(meter: Meter, guess: number): number {
+    return guess < this.meters.length && this.meters[guess] === meter ? guess : (this.indexes.get(meter.id) ?? -1);
   }
 }
 
@@ -103,10 +79,11 @@ export class Page implements Slots {
     for (let cell = 0; cell < HEADER_WIDTH; cell++) this.cells[base + cell] = source.cells[sourceBase + cell];
     const manualUntilMs = source.manualBlocks.get(sourceBase);
     if (manualUntilMs !== undefined) this.manualBlocks.set(base, manualUntilMs);
-    for (const meter of source.layout.meters) {
-      const offset = this.layout.offsetOf(meter);
-      if (offset < 0) continue;
-      const from = sourceBase + source.layout.offsetOf(meter);
+    for (const [sourceIndex, meter] of source.layout.meters.entries()) {
+      const index = this.layout.indexOf(meter, sourceIndex);
+      if (index < 0) continue;
+      const offset = this.layout.offsetAt(index);
+      const from = sourceBase + source.layout.offsetAt(sourceIndex);
       for (let cell = 0; cell < SLOT_WIDTH; cell++) this.cells[base + offset + cell] = source.cells[from + cell];
       const list = source.lists.get(from);
       if (list) this.lists.set(base + offset, list);
@@ -130,10 +107,6 @@ export class Page implements Slots {
     return expiryMs;
   }
 }
-
-/** Stands in for a slot that a record does not have. */
-export const NO_USAGE: Slots = { cells: new Float64Array(SLOT_WIDTH), lists: new Map() };
-emptySlot(NO_USAGE, 0);
 
 const layoutKey = (meters: readonly Meter[]): string => meters.map((meter) => meter.id).join(' ');
 

@@ -1,18 +1,19 @@
 // Keeps a memory store within its bound: frees idle records, and evicts when it is full.
+
 import type { Meter } from '../../algorithms/meter.ts';
-import type { Plan } from '../../algorithms/plan.ts';
 import { ownCopy } from '../../algorithms/text.ts';
+import { MAX_SKEW_MS } from '../../rules/clock.ts';
+import type { StoredLimits } from '../../rules/record.ts';
 import { afterMs, detached, isRequestBound, monotonicMs, unref } from '../../runtime.ts';
-import { MAX_SKEW_MS } from '../backend.ts';
 import { timeOn } from '../clock.ts';
 import type { Clock } from '../types.ts';
 import { type KeyIndex, SEGMENT_COUNT } from './key-index.ts';
 import { BLOCKED_UNTIL, Heap, PRESSURE, type Ref } from './pages.ts';
 
 /** What a table keeps in the space. */
-export interface Tenant {
+export interface Records {
   readonly index: KeyIndex;
-  readonly storedLimits: Map<string, { readonly plan: Plan; readonly untilMs: number }>;
+  readonly storedLimits: Map<string, StoredLimits>;
 }
 
 /** A key counts once more for each this many characters. */
@@ -36,7 +37,7 @@ export class Space {
   readonly heap = new Heap();
   private readonly clock: Clock | undefined;
   private readonly maxKeys: number;
-  private readonly tenants = new Set<Tenant>();
+  private readonly tables = new Set<Records>();
   private weight = 0;
   private isSplit = false;
   private evictionSegment = 0;
@@ -50,19 +51,19 @@ export class Space {
   }
 
   /** Makes a record for a key that has none. */
-  insert(tenant: Tenant, key: string, meters: readonly Meter[], nowMs: number): Ref {
+  insert(table: Records, key: string, meters: readonly Meter[], nowMs: number): Ref {
     // Sweeping faster than keys arrive keeps up even where no timer fires.
     if (this.weight > SWEEP_ON_INSERT_ABOVE_KEYS || isRequestBound) this.sweepSome(2, nowMs);
     const weight = weightOf(key);
-    while (this.weight > 0 && this.weight + weight > this.maxKeys) this.evict(tenant, nowMs);
+    while (this.weight > 0 && this.weight + weight > this.maxKeys) this.evict(table, nowMs);
     this.weight += weight;
     if (!this.isSplit && this.weight > SPLIT_ABOVE_KEYS) {
       this.isSplit = true;
-      for (const { index } of this.tenants) index.split();
+      for (const { index } of this.tables) index.split();
     }
-    this.watch(tenant);
+    this.watch(table);
     const ref = this.heap.allocate(meters);
-    tenant.index.segmentFor(key).set(ownCopy(key), ref);
+    table.index.segmentFor(key).set(ownCopy(key), ref);
     return ref;
   }
 
@@ -72,10 +73,10 @@ export class Space {
     this.weight -= weightOf(key);
   }
 
-  /** Sweeps the tenant for as long as it holds anything. */
-  watch(tenant: Tenant): void {
-    this.tenants.add(tenant);
-    if (this.isSplit) tenant.index.split();
+  /** Sweeps the table for as long as it holds anything. */
+  watch(table: Records): void {
+    this.tables.add(table);
+    if (this.isSplit) table.index.split();
     if (this.hasTimer || isRequestBound) return;
     this.hasTimer = true;
     const space = new WeakRef<Space>(this);
@@ -102,7 +103,7 @@ export class Space {
     }
     const stopMs = monotonicMs() + SWEEP_SLICE_MS;
     while (this.sweepSome(256, nowMs)) if (monotonicMs() > stopMs) return 0;
-    this.hasTimer = this.tenants.size > 0;
+    this.hasTimer = this.tables.size > 0;
     return this.hasTimer ? Math.max(SWEEP_PAUSE_MS, this.weight / KEYS_PER_PAUSE_MS) : undefined;
   }
 
@@ -119,18 +120,18 @@ export class Space {
   }
 
   private *visitAll(): Generator<void> {
-    for (const tenant of this.tenants) {
-      for (const segment of tenant.index.segments) {
+    for (const table of this.tables) {
+      for (const segment of table.index.segments) {
         for (const [key, ref] of segment) {
           this.visit(segment, key, ref);
           yield;
         }
       }
-      for (const [key, { untilMs }] of tenant.storedLimits) {
-        if (untilMs + MAX_SKEW_MS <= this.sweepNowMs) tenant.storedLimits.delete(key);
+      for (const [key, { untilMs }] of table.storedLimits) {
+        if (untilMs + MAX_SKEW_MS <= this.sweepNowMs) table.storedLimits.delete(key);
         yield;
       }
-      if (tenant.index.isEmpty && tenant.storedLimits.size === 0) this.tenants.delete(tenant);
+      if (table.index.isEmpty && table.storedLimits.size === 0) this.tables.delete(table);
     }
   }
 
@@ -146,10 +147,10 @@ export class Space {
   }
 
   /** Drops the least valuable keys of a small store, or of one segment of a big one, which is a fair sample. */
-  private evict(inserter: Tenant, nowMs: number): void {
+  private evict(inserter: Records, nowMs: number): void {
     this.evictionSegment = this.isSplit ? (this.evictionSegment + 1) % SEGMENT_COUNT : 0;
-    const tenants = [...this.tenants].sort((a, b) => Number(a === inserter) - Number(b === inserter));
-    const segments = tenants.map(({ index }) => index.segments[this.evictionSegment]);
+    const tables = [...this.tables].sort((a, b) => Number(a === inserter) - Number(b === inserter));
+    const segments = tables.map(({ index }) => index.segments[this.evictionSegment]);
     const ranks = new Float64Array(segments.reduce((count, segment) => count + segment.size, 0));
     if (ranks.length === 0) return;
     let position = 0;

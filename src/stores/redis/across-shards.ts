@@ -1,43 +1,48 @@
 // A decision whose records no one script can reach: entries are taken in order, and given back on a refusal.
-import { ALLOWED, CONSUME, chargeTo, type Entry, HOLD, NEEDS_PERMIT, type Outcome, refundOf } from '../backend.ts';
 
-/** Runs of neighbours that `belongTogether`. */
-export function runsOf(entries: readonly Entry[], belongTogether: (a: Entry, b: Entry) => boolean): Entry[][] {
-  const runs: Entry[][] = [];
+import { refundOf } from '../../rules/adjust.ts';
+import { ALLOWED, CONSUME, HOLD, isMistake, NEEDS_PERMIT, type Outcome } from '../../rules/call.ts';
+import { chargeTo } from '../../rules/cost.ts';
+import type { Entry } from '../backend.ts';
+
+/** Groups of neighbours that `belongTogether`. */
+export function stepsOf(entries: readonly Entry[], belongTogether: (a: Entry, b: Entry) => boolean): Entry[][] {
+  const steps: Entry[][] = [];
   for (const entry of entries) {
-    const run = runs.at(-1);
-    if (run && belongTogether(run[0], entry)) run.push(entry);
-    else runs.push([entry]);
+    const step = steps.at(-1);
+    if (step && belongTogether(step[0], entry)) step.push(entry);
+    else steps.push([entry]);
   }
-  return runs;
+  return steps;
 }
 
-/** `decide` is all or nothing for one run. The outcomes end with the run that was refused. */
-export async function decideRunByRun(
-  runs: readonly (readonly Entry[])[],
+/** `decide` is all or nothing for one step. The outcomes end with the step that was refused. */
+export async function decideStepByStep(
+  steps: readonly (readonly Entry[])[],
   decide: (entries: readonly Entry[]) => Promise<Outcome[]>,
 ): Promise<Outcome[]> {
   const outcomes: Outcome[] = [];
   const taken: [Entry, Outcome][] = [];
-  for (const run of runs) {
+  for (const step of steps) {
     // A charge that may have to go back is made as a permit's is.
-    const entries = run === runs.at(-1) ? run : run.map((entry) => ({ ...entry, call: { ...entry.call, mode: HOLD } }));
+    const entries =
+      step === steps.at(-1) ? step : step.map((entry) => ({ ...entry, call: { ...entry.call, mode: HOLD } }));
     let results: Outcome[];
     try {
       results = await decide(entries);
     } catch (error) {
       // A shadow entry never refuses the rest, nor sends them to the outage policy.
-      if (outcomes.length > 0 && run[0].call.isShadow) break;
+      if (outcomes.length > 0 && step[0].call.isShadow) break;
       // The caller has waited long enough, so this is not awaited.
       giveBack(taken);
       throw error;
     }
     const stops = (outcome: Outcome, index: number): boolean =>
-      outcome.verdict === NEEDS_PERMIT || (outcome.verdict !== ALLOWED && !run[index].call.isShadow);
+      isMistake(outcome.verdict) || (outcome.verdict !== ALLOWED && !step[index].call.isShadow);
     const isCharged = !results.some(stops);
     results.forEach((outcome, index) => {
-      if (isCharged && outcome.verdict === ALLOWED) taken.push([run[index], outcome]);
-      if (run[index].call.mode === CONSUME && outcome.plan.hasConcurrency) outcome.verdict = NEEDS_PERMIT;
+      if (isCharged && outcome.verdict === ALLOWED) taken.push([step[index], outcome]);
+      if (step[index].call.mode === CONSUME && outcome.plan.hasConcurrency) outcome.verdict = NEEDS_PERMIT;
     });
     outcomes.push(...results);
     if (results.some(stops)) {

@@ -1,119 +1,103 @@
 import type { Plan } from '../../algorithms/plan.ts';
-import { HeadgateError } from '../../errors.ts';
+import { type Call, type Outcome, PEEK } from '../../rules/call.ts';
+import { isSameCost } from '../../rules/cost.ts';
 import { listOf } from '../../runtime.ts';
-import { type Call, CONSUME } from '../backend.ts';
-import { Code, callOnWire, fitsInPlace, isSameCall, NEWER_FORMAT, planOnWire, Reader } from './wire.ts';
+import { reportReplaced } from './faults.ts';
+import type { Numbering, Operation } from './operation.ts';
+import { MOVING, OP_CLOCK, OP_DECIDE, RECEIPT } from './protocol.ts';
+import { Reader } from './reply.ts';
+import { isLean, type Stretch } from './stretch.ts';
+import { MAX_BATCH_WEIGHT, weightOf } from './weight.ts';
+import { callOnWire, planOnWire } from './wire.ts';
 
 /** Small enough that Redis, which runs one script at a time, is never held for long. */
 const MAX_OPERATIONS = 64;
 /** Like calls on one key are one operation, up to this many in a batch. */
 const MAX_CALLS = 512;
 
-/** Any operation but a decision on one record. */
-export interface Command {
-  /** The records beyond the operation's own. */
-  readonly otherKeys?: readonly string[];
-  /** Sent even to a lane that is known to be down. */
-  readonly isInsistent?: boolean;
-  /** Its fields on the wire, given its key's index. */
-  write(keyIndex: number, batch: Batch): unknown[];
-  /** Takes its result from the reply. An error is returned, not thrown. */
-  read(reader: Reader): unknown;
-}
+/** An operation, and the like calls merged with it. */
+class Group {
+  readonly operations: Operation[];
+  readonly keyIndex: number;
+  /** Whether no other group touches its key. */
+  isAlone: boolean;
+  /** Whether it has been offered to the lean path. */
+  isInStretch = false;
+  /** How many of its operations have their result. */
+  answered = 0;
 
-/** Where a record is. */
-export interface Place {
-  readonly key: string;
-  readonly shard: number;
-}
-
-/** One caller's request: a decision on one record, or a command. */
-export class Operation {
-  readonly key: string;
-  readonly shard: number;
-  /** The user's clock when it was made. */
-  readonly clockMs: number | undefined;
-  readonly call: Call | undefined;
-  readonly command: Command | undefined;
-  resolve!: (result: unknown) => void;
-  reject!: (error: unknown) => void;
-  readonly result: Promise<unknown> = new Promise((resolve, reject) => {
-    this.resolve = resolve;
-    this.reject = reject;
-  });
-
-  constructor({ key, shard }: Place, clockMs: number | undefined, call?: Call, command?: Command) {
-    this.key = key;
-    this.shard = shard;
-    this.clockMs = clockMs;
-    this.call = call;
-    this.command = command;
+  constructor(operation: Operation, keyIndex: number, isAlone: boolean) {
+    this.operations = listOf(operation);
+    this.keyIndex = keyIndex;
+    this.isAlone = isAlone;
   }
 }
 
-let newerFormat: HeadgateError | undefined;
+/** A batch as the script is sent it. */
+export interface Contents {
+  readonly stretches: readonly Stretch[];
+  /** Whether some operation is in no stretch. */
+  readonly hasGeneralWork: boolean;
+  readonly hasClock: boolean;
+  /** The plans, the calls and every operation: three JSON lists, with commas between them. */
+  readonly lists: string;
+}
 
-/** Always the same error, so that it is warned of once. */
-export function newerFormatError(): HeadgateError {
-  newerFormat ??= new HeadgateError(
-    'STORE_ERROR',
-    'A record in Redis was written by a later release of headgate, and is left alone. Upgrade this process.',
-    { cause: new Error('The record has a newer format version.') },
-  );
-  return newerFormat;
+/** Operations that the script did not run, in order: because it was out of time, or because their slot is migrating. */
+export interface Leftovers {
+  readonly operations: readonly Operation[];
+  readonly isMoving: boolean;
 }
 
 /** Operations that travel in one script call, in order. */
-export class Batch {
-  /** The records. The script counts from 1 and has the receipt first, so the first one's index is 2. */
+export class Batch implements Numbering {
+  /** The records. Their indexes come after the receipt's. */
   readonly keys: string[] = [];
   callCount = 0;
-  /** Each is an operation, and the like calls merged with it. */
-  private readonly groups: Operation[][] = [];
-  private readonly groupKeyIndexes: number[] = [];
+  private weight = 0;
+  private readonly groups: Group[] = [];
   private readonly keyIndexes = new Map<string, number>();
-  /** By key index, the group that a like call may join. */
-  private readonly lastGroups: (Operation[] | undefined)[] = [undefined, undefined];
-  /** The indexes of the keys that more than one group touches. */
-  private readonly sharedKeys = new Set<number>();
+  /** For each of `keys`, the last group that touches it. */
+  private readonly lastGroups: Group[] = [];
   private readonly plans: Plan[] = [];
   private readonly callTexts: string[] = [];
   private lastCall: Call | undefined;
 
   get isFull(): boolean {
-    return this.groups.length >= MAX_OPERATIONS || this.keys.length >= MAX_OPERATIONS || this.callCount >= MAX_CALLS;
+    const hasMostOperations = this.groups.length >= MAX_OPERATIONS || this.keys.length >= MAX_OPERATIONS;
+    return hasMostOperations || this.callCount >= MAX_CALLS || this.weight >= MAX_BATCH_WEIGHT;
   }
 
   get operations(): Operation[] {
-    return this.groups.flat();
+    return this.groups.flatMap(({ operations }) => operations);
   }
 
   add(operation: Operation): void {
     const { call, command } = operation;
-    const knownKeyCount = this.keys.length;
     const keyIndex = this.keyIndex(operation.key);
-    const last = this.lastGroups[keyIndex];
+    const last = this.lastGroups[keyIndex - RECEIPT - 1];
     this.callCount++;
-    if (last && call && last[0].clockMs === operation.clockMs && isSameCall(last[0].call as Call, call)) {
-      last.push(operation);
+    if (last !== undefined && canMerge(last.operations[0], operation)) {
+      last.operations.push(operation);
       return;
     }
-    if (this.keys.length === knownKeyCount) this.sharedKeys.add(keyIndex);
-    const group = listOf(operation);
+    const group = new Group(operation, keyIndex, last === undefined);
     this.groups.push(group);
-    this.groupKeyIndexes.push(keyIndex);
-    this.lastGroups[keyIndex] = call && canMerge(call) ? group : undefined;
-    if (command?.otherKeys === undefined) return;
-    for (const otherIndex of command.otherKeys.map((key) => this.keyIndex(key))) {
-      this.lastGroups[otherIndex] = undefined;
-      this.sharedKeys.add(otherIndex);
-    }
+    this.weight += command?.weight ?? weightOf((call as Call).plan);
+    this.claim(keyIndex, group);
+    for (const key of command?.otherKeys ?? NO_KEYS) this.claim(this.keyIndex(key), group);
+  }
+
+  private claim(keyIndex: number, group: Group): void {
+    const last = this.lastGroups[keyIndex - RECEIPT - 1];
+    if (last !== undefined) last.isAlone = false;
+    this.lastGroups[keyIndex - RECEIPT - 1] = group;
   }
 
   keyIndex(key: string): number {
     let index = this.keyIndexes.get(key);
     if (index === undefined) {
-      index = this.keys.push(key) + 1;
+      index = RECEIPT + this.keys.push(key);
       this.keyIndexes.set(key, index);
     }
     return index;
@@ -131,65 +115,108 @@ export class Batch {
     return this.callTexts.length;
   }
 
-  /** The plans, the calls and the operations, as JSON. A run of new keys with one call is one operation. */
-  encode(): string {
-    const fields: unknown[][] = [];
-    let run: number[] | undefined;
+  /** One call on neighbouring keys is one operation on the wire, and one stretch if the lean path can take it. */
+  encode(mayBeLean: boolean): Contents {
+    const stretches: Stretch[] = [];
+    const texts: string[] = [];
     let clockMs: number | undefined;
-    for (let index = 0; index < this.groups.length; index++) {
+    let hasGeneralWork = false;
+    for (let index = 0; index < this.groups.length; ) {
       const group = this.groups[index];
-      const keyIndex = this.groupKeyIndexes[index];
-      const { call, command } = group[0];
-      if (group[0].clockMs !== clockMs) {
-        clockMs = group[0].clockMs;
-        fields.push([Code.CLOCK, clockMs]);
-        run = undefined;
-      }
-      if (command) {
-        fields.push(command.write(keyIndex, this));
-        run = undefined;
+      const [{ call, command, clockMs: ownClockMs }] = group.operations;
+      if (ownClockMs !== clockMs) texts.push(`[${OP_CLOCK},${ownClockMs}]`);
+      clockMs = ownClockMs;
+      if (call === undefined) {
+        texts.push(JSON.stringify(command?.write(group.keyIndex, this)));
+        hasGeneralWork = true;
+        index++;
         continue;
       }
-      const callNumber = this.callNumber(call as Call);
-      const code = fitsInPlace(call as Call) && !this.sharedKeys.has(keyIndex) ? Code.DECIDE_IN_PLACE : Code.DECIDE;
-      if (run?.[0] === code && run[2] === keyIndex - 1 && run[3] === callNumber && run[4] === group.length) {
-        run[2] = keyIndex;
-      } else {
-        run = [code, keyIndex, keyIndex, callNumber, group.length];
-        fields.push(run);
-      }
+      const isInStretch = mayBeLean && group.isAlone && isLean(call);
+      const start = index;
+      do this.groups[index++].isInStretch = isInStretch;
+      while (index < this.groups.length && isNextInRow(this.groups[index - 1], this.groups[index]));
+      const firstKey = group.keyIndex;
+      const lastKey = firstKey + index - start - 1;
+      const count = group.operations.length;
+      texts.push(`[${OP_DECIDE},${firstKey},${lastKey},${this.callNumber(call)},${count}]`);
+      if (isInStretch) stretches.push({ firstKey, lastKey, call, count, clockMs });
+      else hasGeneralWork = true;
     }
-    return `[${this.plans.map(planOnWire)}],[${this.callTexts}],${JSON.stringify(fields)}`;
+    const lists = `[${this.plans.map(planOnWire)}],[${this.callTexts}],[${texts}]`;
+    return { stretches, hasGeneralWork, hasClock: clockMs !== undefined, lists };
   }
 
-  answer(reply: readonly unknown[]): void {
+  /** Gives each operation its result, and returns those that have none. */
+  answer(reply: readonly unknown[]): Leftovers | undefined {
     const reader = new Reader(reply);
+    let isWhole = true;
     for (const group of this.groups) {
-      const { call, command } = group[0];
-      if (command) {
-        const result = command.read(reader);
-        if (result instanceof Error) group[0].reject(result);
-        else group[0].resolve(result);
-        continue;
-      }
-      for (let answered = 0; answered < group.length; ) {
-        const last = reader.outcome(call as Call);
-        if (!(reader.callCount > 0)) throw new Error('The reply is not one that the script gives.');
-        for (let later = reader.callCount - 1; later >= 0; later--) {
-          const operation = group[answered++];
-          if (last.verdict === NEWER_FORMAT) operation.reject(newerFormatError());
-          else operation.resolve([reader.before(last, call as Call, later)]);
-        }
-      }
+      const { call, clockMs } = group.operations[0];
+      const outcome = group.isInStretch ? reader.leanOutcome(call as Call, clockMs) : undefined;
+      group.answered = 0;
+      if (outcome === undefined) isWhole = false;
+      else answerCalls(group, reader, outcome, group.operations.length);
     }
+    if (isWhole) return undefined;
+
+    const replacedCount = reader.number();
+    if (replacedCount > 0) reportReplaced();
+    for (const group of this.groups) {
+      while (group.answered < group.operations.length && !reader.isAtEnd) answerNext(group, reader);
+    }
+    const operations = this.groups.flatMap((group) => group.operations.slice(group.answered));
+    return operations.length === 0 ? undefined : { operations, isMoving: replacedCount === MOVING };
   }
 
   fail(error: unknown): void {
-    for (const group of this.groups) for (const operation of group) operation.reject(error);
+    for (const group of this.groups) for (const operation of group.operations) operation.reject(error);
   }
 }
 
-/** A permit, a partial grant and a log's entry are each a call's own. */
-function canMerge(call: Call): boolean {
-  return call.mode === CONSUME && !call.isPartial && call.plan.longestLog === undefined;
+const NO_KEYS: readonly string[] = [];
+
+/** Takes one result of the general path. */
+function answerNext(group: Group, reader: Reader): void {
+  const { operations } = group;
+  const { call, command } = operations[0];
+  const fault = reader.fault();
+  if (fault !== undefined) while (group.answered < operations.length) operations[group.answered++].reject(fault);
+  else if (call === undefined) operations[group.answered++].resolve(command?.read(reader));
+  else answerCalls(group, reader, reader.outcome(call), reader.callCount);
+}
+
+/** `last` is the outcome of the last of the group's next `count` calls. */
+function answerCalls(group: Group, reader: Reader, last: Outcome, count: number): void {
+  const call = group.operations[0].call as Call;
+  for (let later = count - 1; later >= 0; later--) {
+    group.operations[group.answered++].resolve(listOf(reader.before(last, call, later)));
+  }
+}
+
+/** Whether one call on the wire can stand for both. */
+function isSameCall(a: Call, b: Call): boolean {
+  if (a === b) return true;
+  const isAlike = a.plan === b.plan && a.mode === b.mode && a.blockForMs === b.blockForMs && a.label === b.label;
+  return isAlike && a.isShadow === b.isShadow && a.isPartial === b.isPartial && isSameCost(a.cost, b.cost);
+}
+
+function isLike(a: Operation, b: Operation): boolean {
+  return a.call !== undefined && b.call !== undefined && a.clockMs === b.clockMs && isSameCall(a.call, b.call);
+}
+
+/** A partial grant, a place and a log's entry are each a call's own. */
+function canMerge(earlier: Operation, later: Operation): boolean {
+  if (!isLike(earlier, later)) return false;
+  const { mode, isPartial, plan } = later.call as Call;
+  return mode !== PEEK && !isPartial && !plan.hasConcurrency && plan.longestLog === undefined;
+}
+
+function isNextInRow(previous: Group, next: Group): boolean {
+  const isNeighbour = next.keyIndex === previous.keyIndex + 1 && next.isAlone === previous.isAlone;
+  return (
+    isNeighbour &&
+    next.operations.length === previous.operations.length &&
+    isLike(previous.operations[0], next.operations[0])
+  );
 }

@@ -4,12 +4,16 @@
 export function rejectFitToLog(error: unknown): never {
   if (typeof error === 'object' && error !== null) Reflect.deleteProperty(error, 'command');
   const message = messageOf(error);
-  const safe = message
-    .replace(/, command was: .*/s, '')
-    .replace(/access the '.*' key/s, 'access a key')
-    // What Redis says in place of NOAUTH to a command as long as the script.
-    .replace(/^.*unauthenticated (multi)?bulk length.*/s, 'NOAUTH Authentication required');
+  // What Redis says in place of NOAUTH to a command as long as the script.
+  const safe = withoutKeys(message).replace(
+    /^.*unauthenticated (multi)?bulk length.*/s,
+    'NOAUTH Authentication required',
+  );
   throw safe === message ? error : new Error(safe);
+}
+
+export function withoutKeys(message: string): string {
+  return message.replace(/, command was: .*/s, '').replace(/access the '.*' key/s, 'access a key');
 }
 
 function messageOf(error: unknown): string {

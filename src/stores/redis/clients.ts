@@ -13,14 +13,18 @@ export type RedisClient =
   | { readonly customCommand: Method; readonly close: Method }
   | { readonly createScript: Method; readonly evalsha: Method };
 
+export type Argument = string | Uint8Array;
+
 /** The little that the store needs of a client, in one shape. */
 export interface Connection {
   /** True when the client is known to be a Cluster client. */
   readonly isCluster: boolean;
+  /** False for a client whose arguments must be text. */
+  readonly takesBytes: boolean;
   /** False only when the client says that it is not connected. */
   isReady(): boolean;
   /** Runs a script on the node that holds `keys[0]`. It never throws, and no rejection holds a key. */
-  run(command: 'EVALSHA' | 'EVAL', script: string, keys: string[], args: string[]): Promise<unknown>;
+  run(command: 'EVALSHA' | 'EVAL', script: string, keys: string[], args: Argument[]): Promise<unknown>;
 }
 
 interface Ioredis {
@@ -32,9 +36,9 @@ interface Ioredis {
     stringNumbers?: boolean;
     redisOptions?: { stringNumbers?: boolean };
   };
-  evalsha(script: string, keyCount: number, keys: string[], args: string[]): Promise<unknown>;
-  eval(script: string, keyCount: number, keys: string[], args: string[]): Promise<unknown>;
-  pipeline(commands: string[][]): { exec(): Promise<[error: unknown, reply: unknown][]> };
+  evalsha(script: string, keyCount: number, keys: string[], args: Argument[]): Promise<unknown>;
+  eval(script: string, keyCount: number, keys: string[], args: Argument[]): Promise<unknown>;
+  pipeline(commands: Argument[][]): { exec(): Promise<[error: unknown, reply: unknown][]> };
 }
 
 interface NodeRedis {
@@ -51,19 +55,20 @@ interface NodeRedisPool {
 }
 
 interface Glide {
-  customCommand(words: string[], options: { decoder: number }): Promise<unknown>;
+  customCommand(words: Argument[], options: { decoder: number }): Promise<unknown>;
 }
 
 interface Upstash {
-  evalsha(script: string, keys: string[], args: string[]): Promise<unknown>;
-  eval(script: string, keys: string[], args: string[]): Promise<unknown>;
+  evalsha(script: string, keys: string[], args: Argument[]): Promise<unknown>;
+  eval(script: string, keys: string[], args: Argument[]): Promise<unknown>;
 }
 
 /** Recognises a user's client, with no I/O. */
 export function connectionTo(client: unknown): Connection {
-  const { isCluster, isReady, run } = adapt(client);
+  const { isCluster, takesBytes, isReady, run } = adapt(client);
   return {
     isCluster,
+    takesBytes,
     isReady,
     run(command, script, keys, args) {
       try {
@@ -127,6 +132,7 @@ function adaptIoredis(client: Ioredis): Connection {
   const send = isCluster && enableAutoPipelining ? sendInOwnPipeline : sendPlainly;
   return {
     isCluster,
+    takesBytes: true,
     // 'wait' is a lazyConnect client, which only a command will start.
     isReady: () => client.status === 'ready' || client.status === 'wait',
     run: stringNumbers || redisOptions?.stringNumbers ? (...call) => send(...call).then(restoreNumbers) : send,
@@ -156,6 +162,7 @@ function adaptNodeRedis(client: NodeRedis): Connection {
   return {
     isCluster,
     isReady: () => client.isReady ?? client.isOpen ?? true,
+    takesBytes: true,
     run(command, script, keys, args) {
       const words = toWords(command, script, prefix ? keys.map((key) => prefix + key) : keys, args);
       if (isCluster)
@@ -167,8 +174,8 @@ function adaptNodeRedis(client: NodeRedis): Connection {
 }
 
 /** Commands on a pool's several connections would overtake each other, so all that are waiting borrow one together. */
-function inOrderOn(pool: NodeRedisPool): (words: string[]) => Promise<unknown> {
-  const waiting: { words: string[]; resolve(reply: unknown): void; reject(error: unknown): void }[] = [];
+function inOrderOn(pool: NodeRedisPool): (words: Argument[]) => Promise<unknown> {
+  const waiting: { words: Argument[]; resolve(reply: unknown): void; reject(error: unknown): void }[] = [];
   let isSending = false;
   async function sendWaiting(): Promise<void> {
     isSending = true;
@@ -204,6 +211,7 @@ function adaptGlide(client: Glide): Connection {
   const isCluster = has(client, 'invokeScriptWithRoute');
   return {
     isCluster,
+    takesBytes: true,
     isReady: () => true,
     run(command, script, keys, args) {
       const reply = client.customCommand(toWords(command, script, keys, args), GLIDE_OPTIONS);
@@ -215,6 +223,7 @@ function adaptGlide(client: Glide): Connection {
 function adaptUpstash(client: Upstash): Connection {
   return {
     isCluster: false,
+    takesBytes: false,
     isReady: () => true,
     run: (command, script, keys, args) =>
       (command === 'EVALSHA' ? client.evalsha(script, keys, args) : client.eval(script, keys, args)).then(restoreText),
@@ -227,8 +236,8 @@ function restoreText(reply: unknown): unknown {
   return typeof reply === 'number' ? reply : String(reply);
 }
 
-function toWords(command: string, script: string, keys: string[], args: string[]): string[] {
-  return [command, script, String(keys.length)].concat(keys, args);
+function toWords(command: string, script: string, keys: string[], args: Argument[]): Argument[] {
+  return ([command, script, String(keys.length)] as Argument[]).concat(keys, args);
 }
 
 function checkKeyPrefix(keyPrefix: unknown): string {

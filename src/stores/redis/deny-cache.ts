@@ -1,15 +1,7 @@
 import { Gauge, Mechanism } from '../../algorithms/meter.ts';
-import {
-  ALLOWED,
-  BLOCKED,
-  type Call,
-  knownWaitMs,
-  LIMITED,
-  needOf,
-  type Outcome,
-  PEEK,
-  TOO_LARGE,
-} from '../backend.ts';
+import { ALLOWED, BLOCKED, type Call, isMistake, LIMITED, type Outcome, PEEK, TOO_LARGE } from '../../rules/call.ts';
+import { needOf } from '../../rules/cost.ts';
+import { knownWaitMs } from '../../rules/verdict.ts';
 
 const MAX_AGE_MS = 1000;
 const MAX_KEYS = 10_000;
@@ -40,7 +32,7 @@ export class DenyCache {
     // A sliding limit's wait was measured for the earlier cost. A dearer call is sure to pass once nothing is used.
     const gauges = outcome.gauges.map((gauge, index) => {
       const meter = plan.meters[index];
-      const isDearer = needOf(meter, call, plan) > needOf(meter, refusal.call, outcome.plan);
+      const isDearer = needOf(meter, call) > needOf(outcome.plan.meters[index], refusal.call);
       return isDearer && meter.mechanism === Mechanism.SLIDING
         ? Object.assign(new Gauge(), gauge, { extra: gauge.lifeMs })
         : gauge;
@@ -52,7 +44,7 @@ export class DenyCache {
     if (call.mode === PEEK || call.isShadow) return;
     const { verdict, blockedMs } = outcome;
     if (verdict === ALLOWED) this.forget(key);
-    if (verdict === ALLOWED || verdict > TOO_LARGE) return;
+    if (verdict === ALLOWED || isMistake(verdict)) return;
     // After a block shorter than the wait, the next refusal must reach Redis to begin another.
     const waitMs = call.blockForMs > 0 && blockedMs > 0 ? blockedMs : Math.max(blockedMs, knownWaitMs(call, outcome));
     if (this.newer.size >= MAX_KEYS / 2) [this.older, this.newer] = [this.newer, new Map()];
@@ -69,8 +61,8 @@ export class DenyCache {
 function covers({ call: earlier, outcome: { plan, verdict } }: Refusal, call: Call): boolean {
   if (call.mode !== earlier.mode || call.blockForMs !== earlier.blockForMs || call.isShadow) return false;
   if (call.plan !== earlier.plan && call.plan.text !== earlier.plan.text) return false;
-  return plan.meters.every((meter) => {
-    const need = needOf(meter, call, plan === earlier.plan ? call.plan : plan);
-    return need >= needOf(meter, earlier, plan) && (need <= meter.limit || verdict === TOO_LARGE);
+  return plan.meters.every((meter, index) => {
+    const need = needOf(plan === earlier.plan ? call.plan.meters[index] : meter, call);
+    return need >= needOf(meter, earlier) && (need <= meter.limit || verdict === TOO_LARGE);
   });
 }

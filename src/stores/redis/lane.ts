@@ -1,8 +1,9 @@
 import { afterIo, detached, monotonicMs } from '../../runtime.ts';
-import { Batch, type Operation } from './batch.ts';
-import type { Courier, Delivery, Flight } from './courier.ts';
+import { Batch, type Leftovers } from './batch.ts';
 import type { Health } from './health.ts';
+import type { Operation } from './operation.ts';
 import { Replies } from './replies.ts';
+import type { Delivery, Flight, Sender } from './sender.ts';
 import { Watchdog, type Watched } from './watchdog.ts';
 
 /** How many calls may be in flight. The rest of a burst waits here, where its timeout has not begun. */
@@ -16,7 +17,7 @@ export const CANNOT_JOIN: unique symbol = Symbol('cannot join');
 
 /** What lanes share. */
 export interface Network {
-  readonly courier: Courier;
+  readonly sender: Sender;
   readonly health: Health;
   readonly timeoutMs: number;
   /** Takes back the operations of a batch of mixed shards that the server refused. Says whether it did. */
@@ -98,7 +99,7 @@ export class Lane {
   private readonly sendWaiting = (): void => {
     while (this.waiting.length > 0) {
       // The first batch goes alone: it loads the script and learns Redis's time.
-      if (this.flights.size > 0 && !this.network.courier.isGreeted) return;
+      if (this.flights.size > 0 && !this.network.sender.isGreeted) return;
       if (this.callsInFlight >= this.windowCalls) {
         if (!this.isInBurst) for (const flight of this.flights) flight.isInBurst = true;
         this.isInBurst = true;
@@ -136,7 +137,7 @@ export class Lane {
     this.callsInFlight += batch.callCount;
     this.network.addWork(1);
     this.watchdog.start();
-    this.network.courier.deliver(flight, this.allowForStall).then(
+    this.network.sender.deliver(flight, this.allowForStall).then(
       (delivery) => this.receive(flight, delivery),
       (error) => this.fail(flight, error ?? 'The client rejected the command'),
     );
@@ -149,15 +150,16 @@ export class Lane {
     if (flight.isOver) {
       network.health.hint(id);
       // Its callers have had their answer, but a command may have something to undo.
-      if (typeof delivery !== 'string') this.replies.add(flight.batch, delivery);
+      if (typeof delivery !== 'string') this.replies.add(flight.batch, delivery, () => {});
       return;
     }
     if (delivery === 'late') {
       this.fail(flight);
       return;
     }
-    if (delivery === 'moving') this.sendSolo(flight);
-    else if (delivery !== 'cross-slot') this.replies.add(flight.batch, delivery);
+    if (delivery === 'moving') this.sendSolo(flight, flight.batch.operations);
+    else if (delivery !== 'cross-slot')
+      this.replies.add(flight.batch, delivery, (left) => this.sendAgain(flight, left));
     else if (!network.regroup(id, flight.batch.operations)) {
       this.fail(flight, new Error('CROSSSLOT, for keys with one hash tag'));
       return;
@@ -174,10 +176,15 @@ export class Lane {
     this.sendWaiting();
   }
 
-  /** Sends a batch's operations again, a record to a script, because their slot is migrating. */
-  private sendSolo({ batch, isProbe, expiresMs }: LaneFlight): void {
+  private sendAgain(flight: LaneFlight, { operations, isMoving }: Leftovers): void {
+    if (isMoving) this.sendSolo(flight, operations);
+    else for (const operation of operations) this.add(operation);
+  }
+
+  /** Sends a flight's operations again, a record to a script, because their slot is migrating. */
+  private sendSolo({ isProbe, expiresMs }: LaneFlight, operations: readonly Operation[]): void {
     const batches = new Map<string, Batch>();
-    for (const operation of batch.operations) {
+    for (const operation of operations) {
       if (operation.command?.otherKeys) {
         operation.reject(CANNOT_JOIN);
         continue;

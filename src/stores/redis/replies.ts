@@ -1,6 +1,9 @@
 import { HeadgateError } from '../../errors.ts';
 import { afterIo } from '../../runtime.ts';
-import type { Batch } from './batch.ts';
+import type { Batch, Leftovers } from './batch.ts';
+
+/** A batch, its reply, and what to do with the operations that the script did not run. */
+type Arrival = [batch: Batch, reply: readonly unknown[], onLeftovers: (leftovers: Leftovers) => void];
 
 /** The callers of a smaller batch take too little time to be worth a pause. */
 const PAUSE_AFTER_CALLS = 32;
@@ -12,25 +15,26 @@ const PAUSE_AFTER_CALLS = 32;
  */
 export class Replies {
   isBusy = false;
-  private readonly queue: [Batch, readonly unknown[]][] = [];
+  private readonly queue: Arrival[] = [];
   private readonly addWork: (change: 1 | -1) => void;
 
   constructor(addWork: (change: 1 | -1) => void) {
     this.addWork = addWork;
   }
 
-  add(batch: Batch, reply: readonly unknown[]): void {
+  add(...arrival: Arrival): void {
     if (!this.isBusy) {
-      this.answer(batch, reply);
+      this.answer(...arrival);
       return;
     }
-    this.queue.push([batch, reply]);
+    this.queue.push(arrival);
     this.addWork(1);
   }
 
-  private answer(batch: Batch, reply: readonly unknown[]): void {
+  private answer(...[batch, reply, onLeftovers]: Arrival): void {
     try {
-      batch.answer(reply);
+      const leftovers = batch.answer(reply);
+      if (leftovers !== undefined) onLeftovers(leftovers);
     } catch (cause) {
       batch.fail(new HeadgateError('STORE_ERROR', 'The reply from Redis could not be read.', { cause }));
     }
@@ -43,7 +47,7 @@ export class Replies {
   private readonly resume = (): void => {
     this.isBusy = false;
     while (!this.isBusy && this.queue.length > 0) {
-      this.answer(...(this.queue.shift() as [Batch, readonly unknown[]]));
+      this.answer(...(this.queue.shift() as Arrival));
       this.addWork(-1);
     }
   };

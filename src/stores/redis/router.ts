@@ -1,22 +1,20 @@
+import type { Call } from '../../rules/call.ts';
 import { detached, isRequestBound } from '../../runtime.ts';
-import type { Call } from '../backend.ts';
 import { timeOn } from '../clock.ts';
 import type { Clock } from '../types.ts';
-import { type Command, Operation, type Place } from './batch.ts';
 import type { Connection } from './clients.ts';
-import { Courier } from './courier.ts';
+import * as commands from './commands.ts';
 import { Health } from './health.ts';
 import { CANNOT_JOIN, Lane, type Network } from './lane.ts';
-import { Code } from './wire.ts';
+import { type Command, Operation, type RecordName } from './operation.ts';
+import { Sender } from './sender.ts';
 
 /** The id of the lane that takes all shards, until the server is found to be a Cluster. */
 const MIXED = -1;
 
-const PROBE: Command = { write: (keyIndex) => [Code.GET_LIMITS, keyIndex], read: () => undefined };
-
 /** Puts each operation in its lane: one for a single server, one for each shard on Cluster. */
 export class Router implements Network {
-  readonly courier: Courier;
+  readonly sender: Sender;
   readonly health: Health;
   readonly timeoutMs: number;
   isSharded: boolean;
@@ -27,7 +25,7 @@ export class Router implements Network {
   private idleWaiters: (() => void)[] = [];
 
   constructor(connection: Connection, shardPrefixes: readonly string[], timeoutMs: number, clock: Clock | undefined) {
-    this.courier = new Courier(connection, timeoutMs);
+    this.sender = new Sender(connection, timeoutMs);
     this.health = new Health(connection, timeoutMs);
     this.timeoutMs = timeoutMs;
     this.isSharded = connection.isCluster;
@@ -36,8 +34,8 @@ export class Router implements Network {
   }
 
   /** Sends a decision on one record, or a command. */
-  request<Result>(place: Place, call?: Call, command?: Command): Promise<Result> {
-    const operation = new Operation(place, this.clock && timeOn(this.clock), call, command);
+  request<Result>(recordName: RecordName, call?: Call, command?: Command<Result>): Promise<Result> {
+    const operation = new Operation(recordName, this.clock && timeOn(this.clock), call, command);
     this.send(operation);
     return operation.result as Promise<Result>;
   }
@@ -83,8 +81,8 @@ export class Router implements Network {
   private probeOthers(): void {
     for (const shard of this.health.downLanes) {
       if (!this.health.claimProbe(shard)) continue;
-      const place = { key: `${this.shardPrefixes[Math.max(0, shard)]}:probe`, shard };
-      const probe = new Operation(place, this.clock && timeOn(this.clock), undefined, PROBE);
+      const recordName = { key: `${this.shardPrefixes[Math.max(0, shard)]}:probe`, shard };
+      const probe = new Operation(recordName, this.clock && timeOn(this.clock), undefined, commands.getLimits());
       probe.result.catch(() => {});
       this.lane(shard).probe(probe);
     }

@@ -1,17 +1,19 @@
-import type { Backend, Entry, Outcome } from '../backend.ts';
+import type { Outcome } from '../../rules/call.ts';
+import type { Backend, Entry } from '../backend.ts';
 import { timeOn } from '../clock.ts';
 import type { Clock } from '../types.ts';
-import { decideRunByRun, runsOf } from './across-shards.ts';
-import { newerFormatError, type Place } from './batch.ts';
+import { decideStepByStep, stepsOf } from './across-shards.ts';
+import * as commands from './commands.ts';
 import type { DenyCache } from './deny-cache.ts';
 import { CANNOT_JOIN } from './lane.ts';
+import type { RecordName } from './operation.ts';
 import { type Link, RedisTable } from './table.ts';
-import { Code, NEWER_FORMAT } from './wire.ts';
 
-const placeOf = ({ table, key }: Entry): Place => (table as RedisTable).placeOf(key);
+const recordNameOf = ({ table, key }: Entry): RecordName => (table as RedisTable).recordNameOf(key);
 
 export class RedisStore implements Backend {
   readonly kind = 'redis';
+  readonly isShared = true;
   readonly clock: Clock | undefined;
   readonly instances: number;
   readonly #link: Link;
@@ -33,6 +35,10 @@ export class RedisStore implements Backend {
     return this.#tables.get(name) as RedisTable;
   }
 
+  canDecideWith(other: Backend): boolean {
+    return other === this;
+  }
+
   decide(entries: readonly Entry[]): Promise<(Outcome | undefined)[]> {
     const { denyCache } = this.#link;
     return denyCache ? this.#decideBehind(denyCache, entries) : this.#decide(entries);
@@ -43,7 +49,7 @@ export class RedisStore implements Backend {
   }
 
   async #decideBehind(cache: DenyCache, entries: readonly Entry[]): Promise<(Outcome | undefined)[]> {
-    const keys = entries.map((entry) => placeOf(entry).key);
+    const keys = entries.map((entry) => recordNameOf(entry).key);
     const askedMs = timeOn(this.clock);
     const recalled = entries.map(({ call }, index) => cache.recall(keys[index], call, askedMs));
     if (recalled.some((outcome) => outcome !== undefined)) return recalled;
@@ -55,24 +61,24 @@ export class RedisStore implements Backend {
   }
 
   #decide(entries: readonly Entry[]): Promise<Outcome[]> {
-    if (entries.length === 1) return this.#link.router.request(placeOf(entries[0]), entries[0].call);
+    if (entries.length === 1) return this.#link.router.request(recordNameOf(entries[0]), entries[0].call);
     return this.#decideSeveral(entries);
   }
 
   async #decideSeveral(entries: readonly Entry[]): Promise<Outcome[]> {
     const { router } = this.#link;
-    const decideRuns = (runs: Entry[][]): Promise<Outcome[]> => decideRunByRun(runs, (run) => this.#decide(run));
+    const decideSteps = (steps: Entry[][]): Promise<Outcome[]> => decideStepByStep(steps, (step) => this.#decide(step));
     router.addWork(1);
     try {
       const wasSharded = router.isSharded;
-      const runs = wasSharded ? runsOf(entries, (a, b) => placeOf(a).shard === placeOf(b).shard) : [];
-      if (runs.length > 1) return await decideRuns(runs);
+      const steps = wasSharded ? stepsOf(entries, (a, b) => recordNameOf(a).shard === recordNameOf(b).shard) : [];
+      if (steps.length > 1) return await decideSteps(steps);
       try {
         return await this.#decideJointly(entries);
       } catch (error) {
         if (error !== CANNOT_JOIN) throw error;
         // Either the server has turned out to be a Cluster, or the slot is migrating.
-        return await (wasSharded ? decideRuns(runsOf(entries, () => false)) : this.#decideSeveral(entries));
+        return await (wasSharded ? decideSteps(stepsOf(entries, () => false)) : this.#decideSeveral(entries));
       }
     } finally {
       router.addWork(-1);
@@ -80,17 +86,9 @@ export class RedisStore implements Backend {
   }
 
   #decideJointly(entries: readonly Entry[]): Promise<Outcome[]> {
-    const places = entries.map(placeOf);
-    return this.#link.router.request(places[0], undefined, {
-      otherKeys: places.slice(1).map(({ key }) => key),
-      write: (_, batch) => [
-        Code.JOINT,
-        ...entries.flatMap(({ call }, index) => [batch.keyIndex(places[index].key), batch.callNumber(call)]),
-      ],
-      read(reader) {
-        const outcomes = entries.map(({ call }) => reader.outcome(call));
-        return outcomes.some(({ verdict }) => verdict === NEWER_FORMAT) ? newerFormatError() : outcomes;
-      },
-    });
+    const recordNames = entries.map(recordNameOf);
+    const keys = recordNames.map(({ key }) => key);
+    const calls = entries.map(({ call }) => call);
+    return this.#link.router.request(recordNames[0], undefined, commands.decideJointly(keys, calls));
   }
 }

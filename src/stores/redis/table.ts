@@ -1,12 +1,16 @@
 import type { Plan } from '../../algorithms/plan.ts';
-import { escapeText, unescapeText } from '../../limits/escape.ts';
-import { type Adjustment, ALLOWED, type Call, type Outcome, refundOf, type Table } from '../backend.ts';
-import type { Clock, HistoryEntry } from '../types.ts';
-import { type Command, newerFormatError, type Place } from './batch.ts';
+import { escapeText } from '../../limits/escape.ts';
+import { type Adjustment, refundOf } from '../../rules/adjust.ts';
+import { ALLOWED, type Call, type Outcome } from '../../rules/call.ts';
+import type { HistoryEntry, HistoryQuery } from '../../rules/history.ts';
+import type { Table } from '../backend.ts';
+import type { Clock } from '../types.ts';
+import * as commands from './commands.ts';
 import type { DenyCache } from './deny-cache.ts';
 import type { KeyNames } from './keys.ts';
+import type { Command, RecordName } from './operation.ts';
+import type { Reader } from './reply.ts';
 import type { Router } from './router.ts';
-import { Code, labelOnWire, NEWER_FORMAT, type Reader, spanOnWire, storedPlanOnWire } from './wire.ts';
 
 /** What a store's tables share. */
 export interface Link {
@@ -22,120 +26,91 @@ export class RedisTable implements Table {
   /** `prefix:{tag}:name:` for each shard. */
   readonly #prefixes: readonly string[];
   #lastKey = '';
-  #lastPlace: Place | undefined;
+  #lastRecordName: RecordName | undefined;
 
   constructor(link: Link, name: string) {
     this.#link = link;
     this.#prefixes = link.names.shardPrefixes.map((prefix) => `${prefix}${escapeText(name)}:`);
   }
 
-  placeOf(key: string): Place {
+  recordNameOf(key: string): RecordName {
     // A flood comes on one key, and a name that is already built need not be hashed again.
-    if (key === this.#lastKey) return this.#lastPlace as Place;
+    if (key === this.#lastKey) return this.#lastRecordName as RecordName;
     const { names } = this.#link;
     const spelled = names.spell(key);
     const shard = names.shardOf(spelled);
     this.#lastKey = key;
-    this.#lastPlace = { key: this.#prefixes[shard] + spelled, shard };
-    return this.#lastPlace;
+    this.#lastRecordName = { key: this.#prefixes[shard] + spelled, shard };
+    return this.#lastRecordName;
   }
 
   async decideInTurn(key: string, calls: readonly Call[]): Promise<Outcome[]> {
+    const command = commands.decideInTurn(calls);
     let isAbandoned = false;
-    const read = (reader: Reader): Outcome[] | Error => {
-      const outcomes: Outcome[] = [];
-      for (const call of calls) {
-        const outcome = reader.outcome(call);
-        if (outcome.verdict === NEWER_FORMAT) return newerFormatError();
-        outcomes.push(outcome);
-        if (outcome.verdict !== ALLOWED) break;
+    const read = (reader: Reader): Outcome[] => {
+      const outcomes = command.read(reader);
+      for (const [index, outcome] of outcomes.entries()) {
         // The reply is late, so these waiters will ask again, and must not pay twice.
-        if (isAbandoned) this.adjust(key, refundOf(call, outcome, false), true).catch(() => {});
+        if (isAbandoned && outcome.verdict === ALLOWED) {
+          this.adjust(key, refundOf(calls[index], outcome, false), true).catch(() => {});
+        }
       }
       return outcomes;
     };
     try {
-      return await this.#link.router.request(this.placeOf(key), undefined, {
-        write: (keyIndex, batch) => [Code.IN_TURN, keyIndex, ...calls.map((call) => batch.callNumber(call))],
-        read,
-      });
+      return await this.#ask(key, { ...command, read });
     } finally {
       isAbandoned = true;
     }
   }
 
-  adjust(key: string, { charged, changes, liftsBlock, label }: Adjustment, isInsistent = false): Promise<void> {
-    const write: Command['write'] = (keyIndex, batch) => [
-      Code.ADJUST,
-      keyIndex,
-      batch.planNumber(charged.plan),
-      liftsBlock,
-      labelOnWire(label),
-      ...changes.flatMap((change, index) => [change, charged.gauges[index].run, charged.gauges[index].mark]),
-    ];
-    return this.#change(key, write, isInsistent);
+  adjust(key: string, adjustment: Adjustment, isInsistent = false): Promise<void> {
+    return this.#change(key, { ...commands.adjust(adjustment), isInsistent });
   }
 
   reset(key: string): Promise<void> {
-    return this.#change(key, (keyIndex) => [Code.RESET, keyIndex]);
+    return this.#change(key, commands.reset());
   }
 
   block(key: string, durationMs: number): Promise<void> {
-    return this.#change(key, (keyIndex) => [Code.BLOCK, keyIndex, spanOnWire(durationMs)]);
+    return this.#change(key, commands.block(durationMs));
   }
 
   unblock(key: string): Promise<void> {
-    return this.#change(key, (keyIndex) => [Code.UNBLOCK, keyIndex]);
+    return this.#change(key, commands.unblock());
   }
 
   setLimits(key: string, plan: Plan | undefined, ttlMs: number): Promise<void> {
-    const text = plan !== undefined && storedPlanOnWire(plan);
-    return this.#change(key, (keyIndex) => [Code.SET_LIMITS, keyIndex, text, spanOnWire(ttlMs)]);
+    return this.#change(key, commands.setLimits(plan, ttlMs));
   }
 
   getLimits(key: string): Promise<Plan | undefined> {
-    return this.#ask(
-      this.placeOf(key),
-      (keyIndex) => [Code.GET_LIMITS, keyIndex],
-      (reader) => reader.storedPlan(),
-    );
+    return this.#ask(key, commands.getLimits());
   }
 
-  history(key: string, plan: Plan, max: number, offset: number): Promise<HistoryEntry[] | undefined> {
-    const write: Command['write'] = (keyIndex, batch) => [Code.HISTORY, keyIndex, batch.planNumber(plan), max, offset];
-    return this.#ask(this.placeOf(key), write, (reader) => {
-      const length = reader.number();
-      if (length < 0) return undefined;
-      return Array.from({ length }, () => {
-        const entry = { at: reader.number(), cost: reader.number() };
-        const label = reader.next();
-        return typeof label === 'string' ? { ...entry, label: unescapeText(label.slice(1)) } : entry;
-      });
-    });
+  async history(key: string, { plan, max, offset }: HistoryQuery): Promise<HistoryEntry[] | undefined> {
+    let page = await this.#ask(key, commands.history(plan, max, { offset }));
+    const entries = page?.entries;
+    while (entries !== undefined && page?.next !== undefined) {
+      page = await this.#ask(key, commands.history(plan, max - entries.length, page.next));
+      entries.push(...(page?.entries ?? []));
+    }
+    return entries;
   }
 
-  #ask<Result>(
-    place: Place,
-    write: Command['write'],
-    read: (reader: Reader) => Result,
-    isInsistent = false,
-  ): Promise<Result> {
-    return this.#link.router.request(place, undefined, {
-      isInsistent,
-      write,
-      read: (reader) => (reader.number() === NEWER_FORMAT ? newerFormatError() : read(reader)),
-    });
+  #ask<Result>(key: string, command: Command<Result>): Promise<Result> {
+    return this.#link.router.request(this.recordNameOf(key), undefined, command);
   }
 
-  async #change(key: string, write: Command['write'], isInsistent = false): Promise<void> {
-    const place = this.placeOf(key);
-    const { denyCache } = this.#link;
-    denyCache?.forget(place.key);
+  async #change(key: string, command: Command<void>): Promise<void> {
+    const recordName = this.recordNameOf(key);
+    const { denyCache, router } = this.#link;
+    denyCache?.forget(recordName.key);
     try {
-      await this.#ask(place, write, () => undefined, isInsistent);
+      await router.request(recordName, undefined, command);
     } finally {
       // Again, since a refusal that was already on its way may have been noted meanwhile.
-      denyCache?.forget(place.key);
+      denyCache?.forget(recordName.key);
     }
   }
 }

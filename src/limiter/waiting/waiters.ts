@@ -1,0 +1,89 @@
+import type { Meter } from '../../algorithms/meter.ts';
+import type { Plan } from '../../algorithms/plan.ts';
+import type { Decision } from '../../decision.ts';
+import { needOf } from '../../rules/cost.ts';
+import type { UserEntry } from '../core.ts';
+import { Deadlines, type Timed } from './deadlines.ts';
+
+export interface Waiter extends Timed {
+  readonly entry: UserEntry;
+  /** Takes a permit, or the refusal that ended the wait. */
+  readonly resolve: (decision: Decision) => void;
+  readonly reject: (error: unknown) => void;
+  stopWatching: (() => void) | undefined;
+  isWaiting: boolean;
+  /** The limits under which its cost is in the line's totals. */
+  countedPlan: Plan | undefined;
+  previous: Waiter | undefined;
+  next: Waiter | undefined;
+}
+
+/** Waiters in order of arrival, any of which may leave. */
+export class Waiters {
+  first: Waiter | undefined;
+  /** The first that `count` has not yet seen. */
+  firstUncounted: Waiter | undefined;
+  private last: Waiter | undefined;
+  private readonly deadlines = new Deadlines<Waiter>();
+  private readonly queuedUnits = new Map<Meter, number>();
+
+  /** The one whose `maxWait` ends first. */
+  get mostUrgent(): Waiter | undefined {
+    return this.deadlines.earliest;
+  }
+
+  add(waiter: Waiter): void {
+    waiter.previous = this.last;
+    if (this.last) this.last.next = waiter;
+    else this.first = waiter;
+    this.last = waiter;
+    this.firstUncounted ??= waiter;
+    this.deadlines.add(waiter);
+    waiter.entry.core.waiterCount++;
+  }
+
+  remove(waiter: Waiter): void {
+    const { previous, next, countedPlan } = waiter;
+    if (previous) previous.next = next;
+    else this.first = next;
+    if (next) next.previous = previous;
+    else this.last = previous;
+    if (this.firstUncounted === waiter) this.firstUncounted = next;
+    this.deadlines.remove(waiter);
+    if (countedPlan) this.addUnits(waiter, countedPlan, -1);
+    waiter.isWaiting = false;
+    waiter.previous = waiter.next = undefined;
+    waiter.stopWatching?.();
+    waiter.entry.core.waiterCount--;
+  }
+
+  /** The first `count` waiters. */
+  front(count: number): Waiter[] {
+    const waiters: Waiter[] = [];
+    for (let waiter = this.first; waiter && waiters.length < count; waiter = waiter.next) waiters.push(waiter);
+    return waiters;
+  }
+
+  /** Counts `firstUncounted` in. Returns the least time in which it and those ahead of it can all pass. */
+  count(waiter: Waiter, plan: Plan): number {
+    this.firstUncounted = waiter.next;
+    waiter.countedPlan = plan;
+    this.addUnits(waiter, plan, 1);
+    let spanMs = 0;
+    for (const meter of plan.meters) {
+      const need = needOf(meter, waiter.entry.call);
+      if (need > meter.limit) return Infinity;
+      if (meter.limit > 0) spanMs = Math.max(spanMs, meter.shortestSpanMs(this.queuedUnits.get(meter) ?? 0));
+    }
+    return spanMs;
+  }
+
+  private addUnits({ entry: { call } }: Waiter, plan: Plan, sign: number): void {
+    for (const meter of plan.meters) {
+      // A cost that can never fit leaves at once, and must not make the sum inexact meanwhile.
+      const units = (this.queuedUnits.get(meter) ?? 0) + sign * Math.min(meter.limit, needOf(meter, call));
+      if (units > 0) this.queuedUnits.set(meter, units);
+      else this.queuedUnits.delete(meter);
+    }
+  }
+}

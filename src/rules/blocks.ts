@@ -1,0 +1,27 @@
+// A key is blocked by `block()`, or as the penalty that `blockFor` sets for going over a rate limit.
+import { alignedTo, timeFor } from './clock.ts';
+import type { RecordView } from './record.ts';
+
+export function startPenalty(record: RecordView, nowMs: number, durationMs: number): void {
+  record.timeMs = nowMs;
+  record.blockedUntilMs = nowMs + durationMs;
+}
+
+/** Leaves a block made by `block()`. */
+export function liftPenalty(record: RecordView): void {
+  if (record.blockedUntilMs > -Infinity) record.blockedUntilMs = record.manualBlockUntilMs;
+}
+
+/** A shorter block never cuts a longer one. */
+export function block(record: RecordView, durationMs: number, clockMs: number): void {
+  const nowMs = timeFor(alignedTo(record, clockMs, false), clockMs);
+  if (record.timeMs === -Infinity) record.setSlots(record.meters, nowMs);
+  record.timeMs = nowMs;
+  record.blockedUntilMs = Math.max(record.blockedUntilMs, nowMs + durationMs);
+  record.manualBlockUntilMs = Math.max(record.manualBlockUntilMs, nowMs + durationMs);
+}
+
+export function unblock(record: RecordView): void {
+  if (record.manualBlockUntilMs > -Infinity) record.manualBlockUntilMs = -Infinity;
+  liftPenalty(record);
+}

@@ -1,0 +1,137 @@
+-- Runs a batch's operations on its records. An operation is a list: its code, its key's index, and then its own fields,
+-- as commands.ts and batch.ts write them. Its result is a FAULT and the reason, or as each function here says.
+
+--@include record/load
+--@include rules/decide
+--@include batch/results
+
+-- A step is about as much work as reading a hash field. A batch that has taken this many stops, and its client sends
+-- the rest again. One decision is never split.
+local MAX_STEPS = 4000
+
+local function recordAt(batch, index)
+  -- An error is blamed on the record that was last asked for.
+  batch.blamed = index
+  local record = batch.records[index]
+    or loadRecord(batch.keys[index], batch.values[index], batch.damaged[index], batch.work)
+  batch.records[index] = record
+  return record
+end
+
+-- There is always time for one result, so that every batch gets somewhere.
+local function hasTime(batch)
+  return batch.work.steps < MAX_STEPS or #batch.results == 0
+end
+
+-- If a key has a fault, says so in place of a result.
+local function sayFault(batch, index)
+  local fault = batch.faults[index]
+  if fault then say(batch.results, FAULT, fault) end
+  return fault
+end
+
+-- The same call, `count` times on each of some neighbouring keys. Outcomes, each for as many calls as fared alike.
+local function decideOnKeys(batch, firstKey, lastKey, callNumber, count)
+  local call = batch.calls[callNumber]
+  for index = firstKey, lastKey do
+    local isDoneByLeanPath = batch.values[index] == true
+    local left = isDoneByLeanPath and 0 or count
+    while left > 0 and hasTime(batch) and not sayFault(batch, index) do
+      local outcome = decide(recordAt(batch, index), call, batch.clockMs, SPEND, left)
+      sayOutcome(batch.results, call, outcome)
+      left = left - outcome.count
+    end
+  end
+end
+
+-- Pairs of a key and a call, decided as one. An outcome for each.
+local function decideAsOne(batch, ...)
+  local fields, keys, calls = { ... }, {}, {}
+  for index = 1, #fields / 2 do
+    keys[index], calls[index] = fields[2 * index - 1], batch.calls[fields[2 * index]]
+    if sayFault(batch, keys[index]) then return end
+  end
+  local outcomes = decideJointly(calls, function(index, pass)
+    return decide(recordAt(batch, keys[index]), calls[index], batch.clockMs, pass, 1)
+  end)
+  for index, outcome in ipairs(outcomes) do sayOutcome(batch.results, calls[index], outcome) end
+end
+
+-- Calls on one key, in order, as far as the first refusal or the batch's last step. Their outcomes.
+local function decideInTurn(batch, record, ...)
+  for _, callNumber in ipairs({ ... }) do
+    local call = batch.calls[callNumber]
+    local outcome = decide(record, call, batch.clockMs, SPEND, 1)
+    sayOutcome(batch.results, call, outcome)
+    if outcome.verdict ~= ALLOWED or not hasTime(batch) then return end
+  end
+end
+
+-- Forgets a key's usage and its block. Its stored limits and receipts stay.
+local function reset(batch, index, record)
+  local fresh = newRecord(record.key, record.work)
+  for name, contents in pairs(record.sections) do
+    if name == 'limits' or string.find(name, '^receipt:') then fresh.sections[name] = contents end
+  end
+  local isInRedis = record.keepUntilMs ~= NEVER or record.isReplaced
+  fresh.isHash, fresh.isReplaced, fresh.isChanged = record.isHash, isInRedis, isInRedis or record.isChanged
+  batch.records[index] = fresh
+end
+
+-- These two are built only for an operation that needs them.
+local function buildAdjust()
+  --@include rules/adjust
+  return adjust
+end
+
+local function buildHistory()
+  --@include rules/history
+  return historyOf
+end
+
+-- The operations on one key. DONE, and then whatever they have to tell.
+local function runOnKey(batch, code, index, ...)
+  if sayFault(batch, index) then return end
+  local record, results, clockMs = recordAt(batch, index), batch.results, batch.clockMs
+  results[#results + 1] = DONE
+  if code == OP_IN_TURN then
+    decideInTurn(batch, record, ...)
+  elseif code == OP_ADJUST then
+    local planNumber, changes, liftsBlock, label = ...
+    buildAdjust()(record, batch.plans[planNumber], changes, liftsBlock, label, clockMs)
+  elseif code == OP_RESET then
+    reset(batch, index, record)
+  elseif code == OP_BLOCK then
+    local durationMs = ...
+    block(record, durationMs, clockMs)
+  elseif code == OP_UNBLOCK then
+    unblock(record)
+  elseif code == OP_SET_LIMITS then
+    local json, ttlMs = ...
+    storeLimits(record, json, ttlMs, clockMs)
+  elseif code == OP_GET_LIMITS then
+    local plan = storedLimitsOf(record, clockMs)
+    say(results, plan and plan.storedText or 0)
+  elseif code == OP_HISTORY then
+    local planNumber, max, cursor = ...
+    sayHistory(results, buildHistory()(record, batch.plans[planNumber], max, cursor, clockMs))
+  end
+end
+
+-- Starts from what Redis has, so it can be run again once a fault is known.
+local function runOperations(batch, operations)
+  batch.records, batch.results, batch.clockMs = {}, {}, batch.redisMs
+  for _, operation in ipairs(operations) do
+    local code = operation[1]
+    if not hasTime(batch) then return end
+    if code == OP_CLOCK then
+      batch.clockMs = operation[2]
+    elseif code == OP_DECIDE then
+      decideOnKeys(batch, unpack(operation, 2))
+    elseif code == OP_JOINT then
+      decideAsOne(batch, unpack(operation, 2))
+    else
+      runOnKey(batch, unpack(operation))
+    end
+  end
+end

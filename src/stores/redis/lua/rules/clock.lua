@@ -1,0 +1,24 @@
+-- What time it is for a record, given a clock that may be behind it.
+
+--@include algorithms/meter
+
+-- Moves a record back to `nowMs`. What had ended by its own time stays ended, and a block keeps what it had left.
+local function clamp(record, nowMs)
+  local writtenMs = record.timeMs
+  for id, slot in pairs(record.slots) do algorithmOfId(id).clamp(record, id, slot, writtenMs, nowMs) end
+  local function shifted(untilMs)
+    return untilMs == FOREVER and FOREVER or math.max(NEVER, untilMs - (writtenMs - nowMs))
+  end
+  record.blockedUntilMs = shifted(record.blockedUntilMs)
+  local manualBlock = record.sections.block
+  record.sections.block = manualBlock and packNumbers(shifted(unpackNumbers(manualBlock, 1)))
+  touch(record, nowMs)
+end
+
+-- The record to work on at `clockMs`, and the time that a call on it counts as. A reader's clamp is made on a copy.
+local function alignedTo(record, clockMs, isReadOnly)
+  if record.timeMs - clockMs <= MAX_SKEW_MS then return record, math.max(record.timeMs, clockMs) end
+  local aligned = isReadOnly and copyRecord(record) or record
+  clamp(aligned, clockMs)
+  return aligned, clockMs
+end
