@@ -1,7 +1,8 @@
 // Checks that a middleware can make when it is set up, of calls that it will make later.
 
 import { HeadgateError } from '../errors.ts';
-import { readCall, TRY_ACQUIRE } from './call.ts';
+import type { Limits } from '../limits/types.ts';
+import { hasLimitNamed, planOf, readCall, TRY_ACQUIRE } from './call.ts';
 import { CORE, type Core } from './core.ts';
 import { canDecideTogether } from './joint.ts';
 import type { CallOptions, Limiter } from './types.ts';
@@ -26,12 +27,24 @@ export interface Unknowns {
 /** Throws if no call with these options could work. */
 export function checkCallAtSetUp(limiter: Limiter, options: CallOptions, unknowns: Unknowns): void {
   const config = coreOf(limiter)?.config;
-  // Limits found for each call may stand in for a tier, and may have any names.
-  if (config === undefined || unknowns.hasDynamicLimits) return;
+  if (config === undefined) return;
   const tier = unknowns.hasDynamicTier ? [...config.tiers.keys()][0] : options.tier;
+  // Limits found for each call may stand in for a missing tier, and may have any names.
+  const call = unknowns.hasDynamicLimits ? { tier, limits: 'unlimited' } : { ...options, tier };
   try {
-    readCall(config, TRY_ACQUIRE, { ...options, tier });
+    readCall(config, TRY_ACQUIRE, call);
   } catch (error) {
     throw error instanceof HeadgateError ? new HeadgateError('INVALID_CONFIG', error.message) : error;
   }
+}
+
+/** Whether a call that passes `limits` may give a cost for the limit of this name. */
+export function hasLimit(limiter: Limiter, name: string, limits: Limits | undefined): boolean {
+  const config = coreOf(limiter)?.config;
+  if (config === undefined) return false;
+  return limits === undefined ? config.limitNames.has(name) : hasLimitNamed(config, planOf(limits), name);
+}
+
+export function hasTiers(limiter: Limiter): boolean {
+  return (coreOf(limiter)?.config.tiers.size ?? 0) > 0;
 }
