@@ -1,8 +1,8 @@
 import type { Request, Response } from 'express';
 import type { Permit } from '../index.ts';
 import type { Origin } from './core/client-address.ts';
-import { createGate } from './core/gate.ts';
-import { nodeOrigin } from './core/node-exchange.ts';
+import { createMiddlewareGate } from './core/middleware-gate.ts';
+import { believesStrangers, nodeOrigin } from './core/node-exchange.ts';
 import { type NodeMiddleware, nodeMiddleware } from './core/node-middleware.ts';
 import type { HasLimiter, Options, TakesOptions } from './core/types.ts';
 
@@ -22,7 +22,7 @@ export type RateLimitOptions = Options<Args>;
 const origin: Origin<Args> = {
   ...nodeOrigin,
   client: ([req]) => req.ip,
-  trustsAnyone: ([req]) => req.app?.get('trust proxy') === true,
+  trustsAnyone: believesStrangers,
   trustAdvice: "app.set('trust proxy', 1)",
 };
 
@@ -33,6 +33,6 @@ const origin: Origin<Args> = {
  * app.use(rateLimit({ limits: '100/min' }));
  */
 export const rateLimit = ((options: RateLimitOptions) => {
-  const gate = createGate(options, origin);
+  const gate = createMiddlewareGate(options, origin);
   return Object.assign(nodeMiddleware(gate), { limiter: gate.limiter });
 }) as TakesOptions<Args, NodeMiddleware & HasLimiter>;

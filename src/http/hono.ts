@@ -1,10 +1,12 @@
 import type { Context, MiddlewareHandler } from 'hono';
 import type { Permit } from '../index.ts';
 import type { Origin } from './core/client-address.ts';
-import { createGate } from './core/gate.ts';
+import type { Admission } from './core/gate.ts';
+import { createMiddlewareGate } from './core/middleware-gate.ts';
 import { type NodeResponse, type NodeSocket, whenEnded } from './core/node-ending.ts';
 import { refusalBody, refusalStatus } from './core/refusal.ts';
 import { addReport, reportsOf } from './core/report.ts';
+import { withSharedBody } from './core/shared-body.ts';
 import type { Awaitable, HasLimiter, Options, TakesOptions } from './core/types.ts';
 import { type Ending, type Lifetime, watchEnding, withHeaders } from './core/web-exchange.ts';
 
@@ -38,11 +40,12 @@ const origin: Origin<Args> = {
  * app.use(rateLimit({ limits: '100/min' }));
  */
 export const rateLimit = ((options: RateLimitOptions) => {
-  const gate = createGate(options, origin);
+  const gate = createMiddlewareGate(options, origin);
 
-  function watch(c: Context, permit: Permit): Ending | undefined {
+  function watch(c: Context, admission: Admission): Ending | undefined {
+    const { permit } = admission;
     if (!gate.needsEnding(permit)) return undefined;
-    const finish = (status: number | undefined) => gate.finish(permit, status, [c]);
+    const finish = (status: number | undefined) => gate.finish(admission, status, [c]);
     const { incoming, outgoing } = nodeBindings(c) ?? {};
     if (!incoming?.socket || !outgoing) return watchEnding(c.req.raw, permit, finish, lifetimeOf(c));
     whenEnded(incoming.socket, outgoing, finish);
@@ -50,7 +53,9 @@ export const rateLimit = ((options: RateLimitOptions) => {
   }
 
   const middleware: MiddlewareHandler = async (c, next) => {
-    const admission = await gate.decide([c]);
+    const admission = await (gate.callsFunctions
+      ? withSharedBody(c.req.raw, () => gate.decide([c]))
+      : gate.decide([c]));
     if (admission === undefined) return next();
     const { permit, report } = admission;
     const reports = reportsOf(c);
@@ -63,10 +68,11 @@ export const rateLimit = ((options: RateLimitOptions) => {
       c.res = refusal ?? (c.finalized ? c.res : c.json(refusalBody(permit)));
       return replaceResponse(c, withHeaders(c.res, reports, permit));
     }
-    const ending = watch(c, permit);
+    const ending = watch(c, admission);
     try {
       await next();
     } finally {
+      admission.answer?.give();
       const response = c.finalized ? withHeaders(c.res, reports, permit) : undefined;
       replaceResponse(c, ending ? ending(response) : response);
     }

@@ -1,7 +1,8 @@
 import type { Context, Middleware } from 'koa';
 import type { Permit } from '../index.ts';
+import type { PendingAnswer } from './core/answer.ts';
 import type { Origin } from './core/client-address.ts';
-import { createGate } from './core/gate.ts';
+import { createMiddlewareGate } from './core/middleware-gate.ts';
 import { admit, asFailure, nodeOrigin } from './core/node-exchange.ts';
 import { refusalBody, refusalStatus } from './core/refusal.ts';
 import { reportsOf, writeReports } from './core/report.ts';
@@ -32,13 +33,15 @@ const origin: Origin<Args> = {
  * app.use(rateLimit({ limits: '100/min' }));
  */
 export const rateLimit = ((options: RateLimitOptions) => {
-  const gate = createGate(options, origin);
+  const gate = createMiddlewareGate(options, origin);
   const middleware: Middleware = async (context, next) => {
     const ctx = context as Context;
     let isServing = false;
+    let answer: PendingAnswer | undefined;
     try {
       const admission = await gate.decide([ctx]);
       const permit = admission && admit(gate, admission, [ctx], ctx.req, ctx.res);
+      answer = admission?.answer;
       if (permit) ctx.state.rateLimit = permit;
       isServing = !permit || permit.allowed;
       if (!permit || isServing) return await next();
@@ -49,6 +52,9 @@ export const rateLimit = ((options: RateLimitOptions) => {
       // What a later middleware throws stays what it was.
       if (isServing && Object(error) !== error) throw error;
       throw keepHeaders(asFailure(error), ctx);
+    } finally {
+      // Koa does not end the response of a client that has left. With `respond` off, the handler does.
+      if (ctx.respond !== false) answer?.give();
     }
   };
   return Object.assign(middleware, { limiter: gate.limiter });

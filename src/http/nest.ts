@@ -10,13 +10,15 @@ import {
   type ModuleMetadata,
   SetMetadata,
 } from '@nestjs/common';
+import { ModulesContainer } from '@nestjs/core';
 import type { Origin } from './core/client-address.ts';
-import type { Gate } from './core/gate.ts';
-import { admit, nodeOrigin } from './core/node-exchange.ts';
+import { admit, believesStrangers, nodeOrigin } from './core/node-exchange.ts';
 import { configError } from './core/options.ts';
 import { refusalBody, refusalStatus } from './core/refusal.ts';
-import { createRoutes, type Routes } from './core/routes.ts';
+import { createRoutes } from './core/routes.ts';
 import type { Awaitable, Options, TakesOptions } from './core/types.ts';
+import { HandlerGates, ROUTES } from './nest-handlers.ts';
+import { OPTIONS, reflect } from './nest-names.ts';
 
 // biome-ignore lint/suspicious/noExplicitAny: as in Nest itself, the platform decides, and users annotate their own.
 type Args = [request: any, response: any, context: ExecutionContext];
@@ -28,66 +30,26 @@ export interface RateLimitAsyncOptions extends Pick<ModuleMetadata, 'imports'>, 
   useFactory: (...injected: any[]) => Awaitable<RateLimitOptions>;
 }
 
-// Strings, so that they match across the ES module and CommonJS builds.
-const ROUTES = 'headgate:routes';
-const OPTIONS = 'headgate:options';
-
-// Nest's own names for what `APP_GUARD`, `@UseGuards` and `@Controller` set.
+// Nest's own names for what `APP_GUARD` and `@UseGuards` set.
 const APP_GUARD = 'APP_GUARD';
 const GUARDS = '__guards__';
-const PATH = 'path';
 
 const origin: Origin<Args> = {
   ...nodeOrigin,
   client: ([request]) => request.ip,
-  trustsAnyone: ([request]) => request.app?.get?.('trust proxy') === true,
+  trustsAnyone: believesStrangers,
+  trustAdvice: 'RateLimitModule.forRoot({ trustProxy: 1 })',
 };
-
-const reflect = Reflect as unknown as { getMetadata<T>(key: string, target: object): T | undefined };
-
-/** A call meets each set of options once, however many times the guard is bound to it. */
-const decidedByRoute = new WeakSet<ExecutionContext>();
-
-/** Finds the gate of a handler: its own, or else its class's, or else the module's. */
-class HandlerGates {
-  readonly #routes: Routes<Args>;
-  readonly #decidedByApp = new WeakSet<ExecutionContext>();
-  readonly #byClass = new WeakMap<object, Map<object, Gate<Args>>>();
-
-  constructor(options: RateLimitOptions) {
-    this.#routes = createRoutes(options, origin);
-  }
-
-  gateOf(context: ExecutionContext): Gate<Args> | undefined {
-    const [owner, handler] = [context.getClass(), context.getHandler()];
-    const target = reflect.getMetadata(OPTIONS, handler) === undefined ? owner : handler;
-    const options = reflect.getMetadata<RateLimitOptions | false>(OPTIONS, target);
-    const decided = options === undefined ? this.#decidedByApp : decidedByRoute;
-    if (options === false || decided.has(context)) return undefined;
-    decided.add(context);
-    if (options === undefined) return this.#routes.appGate;
-
-    const gates = this.#byClass.get(owner) ?? new Map<object, Gate<Args>>();
-    let gate = gates.get(target);
-    if (gate === undefined) {
-      // The path tells apart controllers of one name in different modules.
-      const path = reflect.getMetadata<string | string[]>(PATH, owner) ?? '';
-      gate = this.#routes.gateFor(`${owner.name}(${path})${target === handler ? `.${handler.name}` : ''}`, options);
-      this.#byClass.set(owner, gates.set(target, gate));
-    }
-    return gate;
-  }
-}
 
 /**
  * `RateLimitModule` binds this to every route. List it in `@UseGuards` to run it later, after a guard that
  * authenticates the user.
  */
 export class RateLimitGuard implements CanActivate {
-  readonly #gates: HandlerGates;
+  readonly #gates: HandlerGates<Args>;
 
   constructor(gates: unknown) {
-    this.#gates = gates as HandlerGates;
+    this.#gates = gates as HandlerGates<Args>;
   }
 
   async canActivate(context: ExecutionContext): Promise<boolean> {
@@ -98,6 +60,7 @@ export class RateLimitGuard implements CanActivate {
 
     const [request, response] = args;
     const raw: [IncomingMessage, ServerResponse] = [request.raw ?? request, response.raw ?? response];
+    if (response.raw) admission.answer?.giveOnCall(response, 'send');
     const permit = admit(gate, admission, args, ...raw);
     request.rateLimit = permit;
     if (permit.allowed) return true;
@@ -117,10 +80,15 @@ export class RateLimitGuard implements CanActivate {
 Inject(ROUTES)(RateLimitGuard, undefined, 0);
 Injectable()(RateLimitGuard);
 
-/** `undefined` for what is no HTTP request: a WebSocket or microservice message, or a GraphQL subscription. */
+/** `undefined` for what is no HTTP request: a message, a GraphQL subscription, or a library's call of a provider. */
 function argsOf(context: ExecutionContext): Args | undefined {
   const type = context.getType<string>();
-  if (type === 'http') return [context.getArgByIndex(0), context.getArgByIndex(1), context];
+  if (type === 'http') {
+    const [request, response] = [context.getArgByIndex(0), context.getArgByIndex(1)];
+    // Nest also says 'http' of any call that was given no type.
+    const isExchange = request?.headers && typeof (response?.raw ?? response)?.setHeader === 'function';
+    return isExchange ? [request, response, context] : undefined;
+  }
   if (type !== 'graphql') return undefined;
   // A federated reference resolver has no `args`, so count from the end.
   const [shared, info] = context.getArgs().slice(-2);
@@ -162,7 +130,13 @@ export class RateLimitModule {
       global: true,
       imports,
       providers: [
-        { provide: ROUTES, inject, useFactory: async (...injected) => new HandlerGates(await useFactory(...injected)) },
+        {
+          provide: ROUTES,
+          // Optional, since an app that runs on another copy of Nest's core knows no such provider.
+          inject: [{ token: ModulesContainer, optional: true }, ...inject],
+          useFactory: async (modules, ...injected) =>
+            new HandlerGates(createRoutes(await useFactory(...injected), origin), modules),
+        },
         RateLimitGuard,
         { provide: APP_GUARD, inject: [RateLimitGuard], useFactory: appGuard },
       ],
@@ -174,6 +148,6 @@ export class RateLimitModule {
 /** A controller's, resolver's or method's options, in place of the module's; `false` leaves it unlimited. */
 export function RateLimit(options: RateLimitOptions | false): ClassDecorator & MethodDecorator {
   // The module's options are not known yet, but a mistake in these should stop the app from starting.
-  if (options !== false) createRoutes<Args>({ limits: 'unlimited' }, origin).gateFor('@RateLimit', options);
+  if (options !== false) createRoutes<Args>({ limits: 'unlimited' }, origin).checkForm('@RateLimit', options);
   return SetMetadata(OPTIONS, options);
 }

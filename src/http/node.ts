@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Permit } from '../index.ts';
-import { createGate } from './core/gate.ts';
+import { createMiddlewareGate } from './core/middleware-gate.ts';
 import { nodeOrigin } from './core/node-exchange.ts';
 import { type NodeMiddleware, nodeMiddleware } from './core/node-middleware.ts';
 import type { HasLimiter, Options, TakesOptions } from './core/types.ts';
@@ -24,7 +24,7 @@ export type RateLimitOptions = Options<Args>;
  * createServer((req, res) => limit(req, res, () => res.end('Hello')));
  */
 export const rateLimit = ((options: RateLimitOptions) => {
-  const gate = createGate<Args>(options, nodeOrigin);
+  const gate = createMiddlewareGate<Args>(options, nodeOrigin);
   const limit = nodeMiddleware(gate);
   const middleware: NodeMiddleware = (req, res, next) => {
     // A callback that takes no error would serve the request all the same.

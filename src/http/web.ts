@@ -1,8 +1,10 @@
 import type { Limits, Permit } from '../index.ts';
 import type { Origin } from './core/client-address.ts';
-import { createGate } from './core/gate.ts';
+import type { Admission } from './core/gate.ts';
+import { createMiddlewareGate } from './core/middleware-gate.ts';
 import { checkFunction } from './core/options.ts';
 import { addReport, forgetReports, reportsOf } from './core/report.ts';
+import { withSharedBody } from './core/shared-body.ts';
 import type { Awaitable, HasLimiter, Options, Tiers } from './core/types.ts';
 import { type Lifetime, refusalResponse, watchEnding, withHeaders } from './core/web-exchange.ts';
 
@@ -51,16 +53,24 @@ export function withRateLimit(
   options: RateLimitOptions<AnyArgs>,
 ): (...args: AnyArgs) => Promise<Response> {
   checkFunction(handler ?? null, 'handler', '(request) => new Response(), before the options');
-  const gate = createGate(options, origin);
+  const gate = createMiddlewareGate(options, origin);
 
-  async function serve(permit: Permit, args: AnyArgs): Promise<Response> {
+  async function serve(admission: Admission, args: AnyArgs): Promise<Response> {
+    const { permit, answer } = admission;
     if (!gate.needsEnding(permit)) return handler(...args);
-    const ending = watchEnding(args[0], permit, (status) => gate.finish(permit, status, args), args.find(isLifetime));
+    const ending = watchEnding(
+      args[0],
+      permit,
+      (status) => gate.finish(admission, status, args),
+      args.find(isLifetime),
+    );
     try {
       return ending(await handler(...args)) as Response;
     } catch (error) {
       ending(undefined);
       throw error;
+    } finally {
+      answer?.give();
     }
   }
 
@@ -69,7 +79,9 @@ export function withRateLimit(
   }
 
   async function limited(...args: AnyArgs): Promise<Response> {
-    const admission = await gate.decide(args);
+    const admission = await (gate.callsFunctions
+      ? withSharedBody(args[0], () => gate.decide(args))
+      : gate.decide(args));
     if (admission === undefined) return handler(...args);
     const { permit, report } = admission;
     const request: Counted = args[0];
@@ -80,7 +92,7 @@ export function withRateLimit(
     const isOutermost = reports.length === 0;
     if (report) addReport(reports, report);
     try {
-      const response = await (permit.allowed ? serve(permit, args) : refuse(permit, args));
+      const response = await (permit.allowed ? serve(admission, args) : refuse(permit, args));
       // Bun's handlers return nothing once they have upgraded the connection.
       return response && withHeaders(response, reports, permit);
     } finally {

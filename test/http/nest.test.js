@@ -1,12 +1,12 @@
 import { createRequire } from 'node:module';
-import { Controller, Get, Module, UseGuards } from '@nestjs/common';
-import { APP_GUARD } from '@nestjs/core';
+import { Controller, Get, Module, UseGuards, Version, VersioningType } from '@nestjs/common';
+import { APP_GUARD, ExternalContextCreator, RouterModule } from '@nestjs/core';
 import { AbstractGraphQLDriver, GraphQLModule, Query, Resolver } from '@nestjs/graphql';
-import { concurrency } from 'headgate';
+import { concurrency, createLimiter, memoryStore } from 'headgate';
 import { RateLimit, RateLimitGuard, RateLimitModule } from 'headgate/nest';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { listen, send, statuses, times } from './support/client.js';
-import { decorated, nestServer } from './support/nest.js';
+import { decorated, nestApp, nestServer } from './support/nest.js';
 
 // The copy that Nest loads: Vite would resolve an import to another, and the two do not mix.
 const { graphql } = createRequire(import.meta.url)('graphql');
@@ -63,6 +63,76 @@ describe.each(['Express', 'Fastify'])('Nest on %s', (platform) => {
     expect(seen).toEqual([200, 429, 200, 200]);
   });
 
+  describe('controllers of one name and path', () => {
+    const once = () => RateLimit({ limits: '1/hour' });
+    const users = (options, ...decorators) =>
+      decorated('Users', [Controller({ path: 'users', ...options })], {
+        list: [Get(), once(), ...decorators, () => 'ok'],
+      });
+    const under = (path, controller) => {
+      const module = decorated('Feature', [Module({ controllers: [controller] })]);
+      return [module, RouterModule.register([{ path, module }])];
+    };
+
+    /** Each call is another process of the app, on the same store. It returns a function that requests paths in turn. */
+    async function serve(store, { imports = [], controllers }) {
+      const metadata = { imports: [RateLimitModule.forRoot({ store, key: () => 'k' }), ...imports], controllers };
+      const url = await listen(await nestServer(platform, metadata, { versioning: { type: VersioningType.URI } }));
+      return async (...paths) => {
+        const seen = [];
+        for (const path of paths) seen.push((await send(`${url}/${path}`)).status);
+        return seen;
+      };
+    }
+
+    test.each([
+      ['versions', () => ({ controllers: [users({ version: '1' }), users({ version: '2' })] })],
+      ["methods' versions", () => ({ controllers: [users({}, Version('1')), users({}, Version('2'))] })],
+      ["modules' prefixes", () => ({ imports: [...under('v1', users()), ...under('v2', users())] })],
+      ['prefixes, being one class', (same = users()) => ({ imports: [...under('v1', same), ...under('v2', same)] })],
+      [
+        "methods' paths, under options on the class",
+        () => ({
+          controllers: ['v1/users', 'v2/users'].map((path) =>
+            decorated('Users', [Controller(), once()], { list: [Get(path), () => 'ok'] }),
+          ),
+        }),
+      ],
+    ])('have a count each when they differ in their %s, whichever is asked first', async (_what, app) => {
+      const store = memoryStore();
+      const [one, two] = [await serve(store, app()), await serve(store, app())];
+      expect(await one('v1/users')).toEqual([200]);
+      expect(await two('v2/users', 'v1/users', 'v2/users')).toEqual([200, 429, 429]);
+    });
+
+    test.each([
+      ['there is no other', []],
+      ['the other has a name', [Get(), RateLimit({ name: 'two', limits: '1/hour' }), () => 'ok']],
+      ['the other has no options', [Get(), () => 'ok']],
+    ])('keep the plain name when %s', async (_when, list) => {
+      const store = memoryStore();
+      const others =
+        list.length > 0 ? [decorated('Users', [Controller({ path: 'users', version: '2' })], { list })] : [];
+      const visit = await serve(store, { imports: under('api', users({ version: '1' })), controllers: others });
+      expect(await visit('v1/api/users')).toEqual([200]);
+      const stored = createLimiter({ store, name: 'Users(users).list', limits: '1/hour' });
+      expect((await stored.peek('k')).remaining).toBe(0);
+    });
+  });
+
+  test.each([[[]], [['text']], [[{ headers: {} }, {}]], [[null, 7]]])(
+    "lets a library call a provider's method with %j, uncounted",
+    async (args) => {
+      const Jobs = decorated('Jobs', [], { run: [(...given) => given] });
+      const app = await nestApp(platform, {
+        imports: [RateLimitModule.forRoot({ limits: '0/hour' })],
+        providers: [Jobs],
+      });
+      const jobs = app.get(Jobs);
+      expect(await app.get(ExternalContextCreator).create(jobs, jobs.run, 'run')(...args)).toEqual(args);
+    },
+  );
+
   describe('GraphQL', () => {
     /** The least that a driver must do, so that the tests need neither Apollo nor Mercurius. */
     class Driver extends AbstractGraphQLDriver {
@@ -107,10 +177,20 @@ describe.each(['Express', 'Fastify'])('Nest on %s', (platform) => {
       expect((await ask('{ costly hello }')).data).toEqual({ costly: null, hello: 'hi' });
     });
 
-    test('frees concurrency places with the response', async () => {
-      const ask = await startGraphql({ limits: concurrency({ limit: 12 }) });
+    test("does not start with a mistake in a resolver's options", async () => {
+      const Broken = decorated('Broken', [Resolver()], {
+        hello: [Query('hello'), RateLimit({ cost: { token: 1 } }), () => 'hi'],
+      });
+      const imports = [RateLimitModule.forRoot({ limits: { tokens: '9/hour' } })];
+      await expect(start({ imports, providers: [Broken] })).rejects.toThrow(/cost names 'token'/);
+    });
+
+    test.each([undefined, '1h'])('frees concurrency places with the response, holding for %s', async (hold) => {
+      const warned = vi.spyOn(process, 'emitWarning');
+      const ask = await startGraphql({ limits: concurrency({ limit: 12 }), holdAfterDisconnect: hold });
       const query = `{ ${Array.from({ length: 12 }, (_, index) => `a${index}: hello`).join(' ')} }`;
       for (const { data } of [await ask(query), await ask(query)]) expect(Object.values(data)).toEqual(times(12, 'hi'));
+      expect(warned).not.toHaveBeenCalled();
     });
 
     test("works with the driver's default context", async () => {

@@ -78,19 +78,20 @@ test.each([1, 2])('copes when a timeout has answered before the decision on a co
   expect(next.mock.calls).toEqual(cost === 1 ? [[]] : []);
 });
 
-test.each([
-  [
-    'Express',
-    () =>
-      express()
-        .set('trust proxy', true)
-        .use(forExpress.rateLimit({ limits: '5/min' })),
-  ],
-  ['Koa', () => new Koa({ proxy: true }).use(forKoa.rateLimit({ limits: '5/min' })).callback()],
-])('warns once when %s trusts every forwarded entry', async (_name, app) => {
-  const warn = vi.spyOn(console, 'warn').mockImplementation(() => {});
-  await statuses(await listen(createServer(app())), times(2, { 'x-forwarded-for': '192.0.2.1' }));
-  expect(warn.mock.calls).toEqual([[expect.stringContaining('can choose its own address')]]);
+test('holds the place of a Koa handler that answers by itself until it does', async () => {
+  const limit = forKoa.rateLimit({ limits: concurrency({ limit: 1 }), key, holdAfterDisconnect: '1h' });
+  const [reached, closed] = [latch(), latch()];
+  const app = new Koa().use(limit).use((ctx) => {
+    ctx.respond = false;
+    reached.open(ctx.res.on('close', () => setImmediate(closed.open)));
+  });
+  const client = open(await listen(createServer(app.callback())));
+  const res = await reached.opened;
+  client.leave();
+  await closed.opened;
+  expect((await limit.limiter.peek('k')).remaining).toBe(0);
+  res.end();
+  await expectRemaining(limit.limiter, [1]);
 });
 
 test("keeps the headers on Koa's own error responses", async () => {

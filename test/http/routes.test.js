@@ -1,24 +1,26 @@
 // Fastify and Nest: one set of options for the app, and others for single routes.
 import { Controller, Get } from '@nestjs/common';
-import Fastify from 'fastify';
 import { createLimiter } from 'headgate';
 import { rateLimit } from 'headgate/fastify';
 import { RateLimit, RateLimitModule } from 'headgate/nest';
 import { redisStore } from 'headgate/redis';
 import { createClient } from 'redis';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { startRedis } from '../support/redis-server.js';
-import { listen, send, statuses, times } from './support/client.js';
+import { listen, send } from './support/client.js';
+import { FASTIFIES } from './support/fastify.js';
 import { decorated, nestServer } from './support/nest.js';
 
+const fastifyServer = (Fastify) => async (options, routes) => {
+  const app = Fastify();
+  await app.register(rateLimit, options);
+  for (const [path, own] of Object.entries(routes)) app.get(`/${path}`, { config: { rateLimit: own } }, () => 'ok');
+  await app.ready();
+  return app.server;
+};
+
 const SERVERS = {
-  async Fastify(options, routes) {
-    const app = Fastify();
-    await app.register(rateLimit, options);
-    for (const [path, own] of Object.entries(routes)) app.get(`/${path}`, { config: { rateLimit: own } }, () => 'ok');
-    await app.ready();
-    return app.server;
-  },
+  ...Object.fromEntries(Object.entries(FASTIFIES).map(([name, Fastify]) => [name, fastifyServer(Fastify)])),
   async Nest(options, routes) {
     const methods = Object.entries(routes).map(([path, own]) => [
       path,
@@ -76,6 +78,57 @@ describe.each(Object.keys(SERVERS))('%s', (framework) => {
     expect(await visit('bbaa')).toEqual([200, 429, 200, 429]);
   });
 
+  describe("under the app's rules", () => {
+    const key = () => 'k';
+    const usedOf = (...limiters) =>
+      Promise.all(limiters.map(async (limiter) => (await limiter.peek('k')).limits.map(({ used }) => used)));
+
+    test.each([4, async () => 4])("a route's cost of %s replaces each rule's", async (given) => {
+      const [user, team] = ['9/hour', '99/hour'].map((limits) => createLimiter({ limits }));
+      const cost = typeof given === 'function' ? vi.fn(given) : given;
+      const rules = [
+        { limiter: user, key },
+        { limiter: team, key, cost: 2 },
+      ];
+      const visit = await start({ rules }, { a: undefined, b: { cost } });
+      expect([await visit('bbba'), await usedOf(user, team)]).toEqual([
+        [200, 200, 429, 200],
+        [[9], [10]],
+      ]);
+      if (cost !== given) expect(cost).toHaveBeenCalledTimes(3);
+    });
+
+    test.each([{ tokens: 40 }, () => ({ tokens: 40 })])(
+      'a cost by name goes to the rules with that limit: %o',
+      async (cost) => {
+        const [calls, spend] = ['9/hour', { tokens: '99/hour' }].map((limits) => createLimiter({ limits }));
+        const rules = [{ limiter: calls, key }, { limiter: spend, key }, { limits: () => ({ tokens: '50/hour' }) }];
+        const visit = await start({ rules }, { a: { cost } });
+        expect([await visit('aa'), await usedOf(calls, spend)]).toEqual([
+          [200, 429],
+          [[1], [40]],
+        ]);
+      },
+    );
+
+    test('a name may belong to a rule that is skipped, but must belong to one', async () => {
+      const rules = [{ limits: '9/hour' }, { limits: { tokens: '9/hour' }, skip: () => true }];
+      const visit = await start({ rules }, { a: { cost: { tokens: 40 } }, b: { cost: () => ({ token: 40 }) } });
+      expect(await visit('ab')).toEqual([200, 500]);
+    });
+
+    test("a route's tier goes to the rules with tiers", async () => {
+      const rules = [{ limits: '9/hour' }, { tiers: { free: '1/hour', pro: '2/hour' }, tier: 'free' }];
+      expect(await (await start({ rules }, { a: { tier: 'pro' } }))('aaa')).toEqual([200, 200, 429]);
+    });
+  });
+
+  test("lets routes give the tier, or a cost by name, for the app's limits", async () => {
+    const tiers = { free: { tokens: '1/hour' }, pro: { tokens: '5/hour' } };
+    const visit = await start({ tiers }, { a: { tier: 'pro', cost: { tokens: 2 } } });
+    expect(await visit('aaa')).toEqual([200, 200, 429]);
+  });
+
   test('limits only the routes that ask when the app names no limits', async () => {
     const visit = await start(undefined, { a: undefined, b: { limits: '1/hour' } });
     expect(await visit('aabb')).toEqual([200, 200, 200, 429]);
@@ -116,78 +169,20 @@ describe.each(Object.keys(SERVERS))('%s', (framework) => {
     [{}, { limit: 5 }],
     [{}, { limits: '5/month' }],
     [{}, true],
+    [{}, { cost: 2 }],
+    [{}, { tiers: { pro: '1/hour' } }],
+    [{}, { limits: { tokens: '9/hour' }, cost: { token: 1 } }],
+    [{ limits: { tokens: '9/hour' } }, { cost: { token: 1 } }],
+    [{ tiers: { pro: '1/hour' } }, { tier: 'por' }],
+    [{ tiers: { pro: '1/hour' } }, { cost: 2 }],
+    [{ tiers: { pro: '1/hour' } }, undefined],
+    [{ rules: [{ limits: '9/hour' }, { limits: { tokens: '9/hour' } }] }, { cost: { token: 1 } }],
+    [{ rules: [{ limits: '9/hour' }] }, { cost: -1 }],
+    [{ rules: [{ limits: '9/hour' }] }, { tier: 'pro' }],
+    [{ rules: [{ limits: '9/hour' }] }, { key: () => 'k' }],
     [{ limits: undefined }, false],
     [{ headers: 'draft-5' }, false],
   ])('does not start with %j on the app and %j on a route', async (options, own) => {
     await expect(SERVERS[framework](options, { a: own })).rejects.toMatchObject({ code: 'INVALID_CONFIG' });
-  });
-});
-
-describe('Fastify alone', () => {
-  const twice = async (app, url) => [(await app.inject(url)).statusCode, (await app.inject(url)).statusCode];
-
-  test('limits routes that were added before the plugin had loaded', async () => {
-    const app = Fastify().register(rateLimit, { limits: '9/hour' });
-    app.get('/', { config: { rateLimit: { limits: '1/hour' } } }, () => 'ok');
-    expect(await twice(app, '/')).toEqual([200, 429]);
-  });
-
-  test("counts unknown paths against the app's limit", async () => {
-    expect(await twice(Fastify().register(rateLimit, { limits: '1/hour' }), '/none')).toEqual([404, 429]);
-  });
-
-  test('keeps to the scope that it is registered in', async () => {
-    const app = Fastify().get('/free', () => 'ok');
-    app.register(async (scope) => scope.register(rateLimit, { limits: '1/hour' }).get('/', () => 'ok'), {
-      prefix: '/api',
-    });
-    expect([await twice(app, '/free'), await twice(app, '/api')]).toEqual([
-      [200, 200],
-      [200, 429],
-    ]);
-  });
-
-  test("charges a route's own options once under two registrations", async () => {
-    const app = Fastify().register(rateLimit, { limits: '9/hour' }).register(rateLimit, { limits: '9/day' });
-    app.get('/', { config: { rateLimit: { limiter: createLimiter({ limits: '1/hour' }) } } }, () => 'ok');
-    expect(await twice(app, '/')).toEqual([200, 429]);
-  });
-
-  test('refunds under inject', async () => {
-    const app = Fastify().register(rateLimit, { limits: '1/hour', count: 'failures' });
-    app.get('/', () => 'ok');
-    await app.inject('/');
-    await expect.poll(async () => (await app.inject('/')).statusCode, { timeout: 2000 }).toBe(200);
-  });
-
-  test('does not run the handler while a late onLimited has yet to answer', async () => {
-    let served = 0;
-    const onLimited = (_decision, _request, reply) => void setImmediate(() => reply.send('later'));
-    const app = Fastify().register(rateLimit, { limits: '1/hour', onLimited });
-    await app.get('/', () => `${++served}`).ready();
-    expect([await statuses(await listen(app.server), times(2)), served]).toEqual([[200, 429], 1]);
-  });
-
-  test.each([
-    ['returns', async () => ({ slow: 'down' })],
-    ['sends later', (_decision, _request, reply) => setImmediate(() => reply.send({ slow: 'down' }))],
-    ['sends', (_decision, _request, reply) => reply.send({ slow: 'down' })],
-  ])('answers with the body that onLimited %s, as with a handler', async (_how, onLimited) => {
-    const app = Fastify().register(rateLimit, { limits: '0/hour', onLimited });
-    const response = await app.get('/', () => 'ok').inject('/');
-    expect([response.statusCode, response.json()]).toEqual([429, { slow: 'down' }]);
-  });
-
-  test("takes an empty list for a bad key on a route that borrows the app's limiter", async () => {
-    const app = Fastify().register(rateLimit, { limiter: createLimiter({ limits: '9/hour' }) });
-    app.get('/', { config: { rateLimit: { limits: '1/hour', key: () => [] } } }, () => 'ok');
-    expect(await twice(app, '/')).toEqual([500, 500]);
-  });
-
-  test("does not guess the store behind the app's limiter", async () => {
-    const options = { limiter: createLimiter({ limits: '9/hour' }) };
-    await expect(SERVERS.Fastify(options, { a: { limits: '1/hour', blockFor: '1h' } })).rejects.toThrow(
-      /blockFor.*store/,
-    );
   });
 });

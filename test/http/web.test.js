@@ -1,11 +1,12 @@
 // What only the standard Request and Response call for. The handlers are called as an edge runtime would.
 import { createServer } from 'node:http';
+import { createAdaptorServer } from '@hono/node-server';
 import { concurrency, createLimiter } from 'headgate';
 import { rateLimit } from 'headgate/hono';
 import { withRateLimit } from 'headgate/web';
 import { Hono } from 'hono';
-import { describe, expect, test } from 'vitest';
-import { listen } from './support/client.js';
+import { beforeAll, describe, expect, test, vi } from 'vitest';
+import { listen, send } from './support/client.js';
 
 const WRAPPERS = {
   web: withRateLimit,
@@ -15,6 +16,9 @@ const WRAPPERS = {
       .use(rateLimit(options))
       .all('/', (c) => handler(c.req.raw)).fetch,
 };
+
+// These tests make a handler for each request, which brings a warning.
+beforeAll(() => void vi.spyOn(console, 'warn').mockImplementation(() => {}));
 
 const request = (init) => new Request('http://127.0.0.1/', init);
 const key = () => 'k';
@@ -108,6 +112,76 @@ describe.each(Object.keys(WRAPPERS))('%s', (name) => {
     await wrap(endless, { limiter, key })(request({ method: 'HEAD' }), {}, context);
     await context.done();
     expect((await limiter.peek('k')).remaining).toBe(1);
+  });
+
+  describe('a function that reads the body', () => {
+    const post = (body = '{"n":3}') => request({ method: 'POST', body, duplex: 'half' });
+    const echo = async (sent) => new Response(await sent.text());
+    const rawOf = (given) => given.req?.raw ?? given;
+    const reading = (result) => async (given) => ((await rawOf(given).json()).n === 3 ? result : Promise.reject());
+    const results = { key: 'k', cost: 1, tier: 'pro', limits: '5/hour', skip: false, address: '192.0.2.1' };
+    const usual = { limits: '5/hour', tiers: { pro: '5/hour' }, address: () => '192.0.2.1' };
+
+    test.each(Object.keys(results))('leaves it for the handler, as %s', async (option) => {
+      const response = await wrap(echo, { ...usual, [option]: reading(results[option]) })(post());
+      expect([response.headers.get('ratelimit-remaining'), await response.text()]).toEqual(['4', '{"n":3}']);
+    });
+
+    test('leaves it for the other functions, for other middlewares and for onLimited', async () => {
+      const all = Object.fromEntries(Object.entries(results).map(([option, result]) => [option, reading(result)]));
+      const onLimited = (_decision, given) => echo(rawOf(given));
+      const inner = wrap(() => Response.error(), { limits: '0/hour', key: reading('k'), onLimited });
+      expect(await (await wrap(inner, { ...usual, ...all })(post())).text()).toBe('{"n":3}');
+    });
+
+    test.each([
+      ['text', async (given) => (await (given.req ?? given).text()).length],
+      ['arrayBuffer', async (given) => (await (given.req ?? given).arrayBuffer()).byteLength],
+      ['blob', async (given) => (await (given.req ?? given).blob()).size],
+      ['formData', async (given) => Number((await (given.req ?? given).formData()).get('n'))],
+      ['its stream', async (given) => rawOf(given).body && (await new Response(rawOf(given).body).text()).length],
+      ['a clone', async (given) => (await rawOf(given).clone().text()).length],
+    ])('may do so by %s', async (_how, cost) => {
+      const response = await wrap(echo, { limits: '5/hour', key, cost })(post(new URLSearchParams({ n: 3 })));
+      expect([response.headers.get('ratelimit-remaining'), await response.text()]).toEqual(['2', 'n=3']);
+    });
+
+    test('may read only its start', async () => {
+      const cost = async (given) => (await rawOf(given).body.getReader().read()).value.length;
+      const body = ReadableStream.from(['ab', 'cde'].map((text) => new TextEncoder().encode(text)));
+      const response = await wrap(echo, { limits: '5/hour', key, cost })(post(body));
+      expect([response.headers.get('ratelimit-remaining'), await response.text()]).toEqual(['3', 'abcde']);
+    });
+
+    test('leaves it whole across a garbage collection', async () => {
+      async function echoLater(sent) {
+        for (let round = 0; round < 3; round++) await new Promise((resolve) => setTimeout(resolve, 0, globalThis.gc()));
+        return echo(sent);
+      }
+      expect(await (await wrap(echoLater, { limits: '5/hour', key: reading('k') })(post())).text()).toBe('{"n":3}');
+    });
+
+    test('gets the Request itself, which is not cloned unless it is read, and is left as it was', async () => {
+      const sent = post();
+      const clone = vi.spyOn(sent, 'clone');
+      const keyIfSame = (given) => (rawOf(given) === sent ? 'k' : Promise.reject());
+      await wrap(() => new Response(), { limits: '5/hour', key: keyIfSame })(sent);
+      expect(clone).not.toHaveBeenCalled();
+      expect(Object.getPrototypeOf(sent)).toBe(Request.prototype);
+    });
+
+    test('works through a proxy that binds its methods to the Request behind it', async () => {
+      const get = (target, name) => (typeof target[name] === 'function' ? target[name].bind(target) : target[name]);
+      const response = await wrap(echo, { limits: '5/hour', key: reading('k') })(new Proxy(post(), { get }));
+      expect(await response.text()).toBe('{"n":3}');
+    });
+
+    test("works on @hono/node-server's own kind of Request", async () => {
+      const fetch = wrap(echo, { limits: '5/hour', key: reading('k'), cost: reading(2) });
+      const url = await listen(createAdaptorServer({ fetch, overrideGlobalObjects: false }));
+      const { headers, body } = await send(url, {}, { method: 'POST', body: '{"n":3}' });
+      expect([headers['ratelimit-remaining'], body]).toEqual(['3', '{"n":3}']);
+    });
   });
 
   test('reports afresh on a Request that is sent again, even at once', async () => {

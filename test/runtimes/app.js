@@ -28,6 +28,14 @@ function routesOn(store, upstreamUrl) {
   serveWeb('/address', respond, { limiter: limiter('address', '1/hour'), address: keyOf, trustProxy: false });
   serveWeb('/failures', respond, { limiter: limiter('failures', '1/hour'), key: keyOf, count: 'failures' });
 
+  const echo = async (request) => new Response(await request.text());
+  const lengthOf = async (request) => (await request.text()).length;
+  const webBody = withRateLimit(echo, { limiter: limiter('web-body', '9/hour'), key: lengthOf, cost: lengthOf });
+  app.post('/web/body', (c) => webBody(c.req.raw));
+  const streamedLength = (c) => lengthOf(new Response(c.req.raw.body));
+  const honoBody = honoLimit({ limiter: limiter('hono-body', '9/hour'), cost: streamedLength });
+  app.post('/hono/body', honoBody, (c) => echo(c.req.raw));
+
   const paced = limiter('paced', [gcra({ limit: 1, per: 100 }), slidingLog({ limit: 100, per: '1 hour' })]);
   app.get('/paced', async (c) => c.json(await paced.acquire(c.req.query('key'))));
   app.get('/paced/history', async (c) => c.json(await paced.history(c.req.query('key'))));

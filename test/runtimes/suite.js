@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { startRedis } from '../support/redis-server.js';
 import { startUpstashBridge } from '../support/upstash-bridge.js';
-import { startRuntime } from './runtimes.js';
+import { RUNTIMES, startRuntime } from './runtimes.js';
 
 const START_UP_LINES = /^(Listening on |▲ Next\.js |- (Local|Network): |✓ ).*\n/gm;
 
@@ -157,5 +157,17 @@ export function runtimeSuite(commandOf, basePath = '') {
     expect(countOf(decisions, (decision) => decision.allowed)).toBe(5);
     redis.thaw();
     await expect.poll(() => json('?key=after')).toMatchObject({ degraded: false });
+  });
+
+  // Last, since Deno gives its notice about signals only once, and no other test may bring it.
+  test('both a cost function and the handler read the body', async () => {
+    for (const adapter of ['web', 'hono']) {
+      const url = `${runtime.url}${basePath}/memory/${adapter}/body?key=a`;
+      const response = await fetch(url, { method: 'POST', body: 'four' });
+      expect([response.headers.get('ratelimit-remaining'), await response.text()]).toEqual(['5', 'four']);
+    }
+    if (commandOf !== RUNTIMES.Deno) return;
+    await expect.poll(() => runtime.output).toMatch(/^Deno.serve: request.signal.*\n$/);
+    runtime.output = '';
   });
 }

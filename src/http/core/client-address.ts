@@ -31,6 +31,10 @@ export function createAddressFinder<Args extends unknown[]>(
   const keyOf = rememberingAddressKey(ipv6Subnet);
   // Whoever turns trust off has thought about proxies.
   let mayWarn = trustProxy !== false && trustProxy !== 0;
+  let trustsAnyone: boolean | undefined;
+  // The framework's setting is no help where the middleware's own wins over it.
+  const advice =
+    trust === undefined ? origin.trustAdvice : "its address in trustProxy, as in trustProxy: ['10.0.0.0/8']";
 
   function clientOf(args: Args, given: string | undefined): string | undefined {
     if (trust === undefined) return given ?? origin.client?.(args);
@@ -42,7 +46,8 @@ export function createAddressFinder<Args extends unknown[]>(
     const forwardedFor = origin.header(args, 'x-forwarded-for');
     if (!forwardedFor && !origin.header(args, 'forwarded')) return;
     let problem: string;
-    if (trust === undefined && address === undefined && origin.trustsAnyone?.(args)) {
+    trustsAnyone ??= trust === undefined && address === undefined && origin.trustsAnyone?.(args) === true;
+    if (trustsAnyone) {
       problem = 'every X-Forwarded-For entry is trusted, so a client can choose its own address and dodge its limit';
     } else if (client === undefined || !forwardedFor?.includes(client)) {
       problem = 'a forwarding header was not trusted, so if a proxy sent it, all of its clients share one limit';
@@ -50,7 +55,7 @@ export function createAddressFinder<Args extends unknown[]>(
       return;
     }
     mayWarn = false;
-    console.warn(`headgate: ${problem}. Behind one proxy that sets X-Forwarded-For, write ${origin.trustAdvice}.`);
+    console.warn(`headgate: ${problem}. Behind one proxy that sets X-Forwarded-For, write ${advice}.`);
   }
 
   function find(args: Args, given?: string): AddressKey {

@@ -3,7 +3,7 @@ import { checkChoice } from '../../limits/check.ts';
 import type { SharedOptions } from './types.ts';
 
 /** Ends a permit, given its response's status, or `undefined` if the response was cut short. Never rejects. */
-export type Finish<Args extends unknown[]> = (permit: Permit, status: number | undefined, args: Args) => Promise<void>;
+type Finish<Args extends unknown[]> = (permit: Permit, status: number | undefined, args: Args) => Promise<void>;
 
 const FIRST_FAILURE_STATUS = 400;
 

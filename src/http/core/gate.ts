@@ -8,36 +8,51 @@ import {
   type Permit,
   tryAcquireAll,
 } from '../../index.ts';
+import { checkJoinable } from '../../limiter/set-up.ts';
 import { checkOptions, describe } from '../../limits/check.ts';
+import { PendingAnswer, parseHold } from './answer.ts';
 import { type AddressFinder, createAddressFinder, type Origin } from './client-address.ts';
-import { createFinish, type Finish } from './count.ts';
+import { createFinish } from './count.ts';
 import { parseHeaderStyles } from './headers.ts';
 import { ALL_OPTIONS, checkFunction, configError, firstSet, isThenable, RULE_OPTIONS } from './options.ts';
 import type { Report } from './report.ts';
-import { createRule, KEY_SCOPE, type Rule, type ScopedRuleOptions } from './rule.ts';
-import type { PerRequest, SharedOptions } from './types.ts';
+import { ROUTE_COST, shareCost } from './route-cost.ts';
+import { checkCost, createRule, isFixed, KEY_SCOPE, type Rule, type ScopedRuleOptions } from './rule.ts';
+import type { SharedOptions } from './types.ts';
 
 /** An adapter's options, whose rules may have a key scope. */
 export interface GateOptions<Args extends unknown[]> extends ScopedRuleOptions<Args>, SharedOptions<Args> {
   rules?: readonly ScopedRuleOptions<Args>[] | undefined;
+  [ROUTE_COST]?: Rule<Args>['cost'];
 }
 
 /** The outcome of a request that some rule counted. */
 export interface Admission {
   readonly permit: Permit;
+  readonly firstEntry: Entry;
   /** Unset if there is nothing to tell the client. */
   readonly report: Report | undefined;
+  /** Set if the permit's place is held until the handler has answered. The adapter says when that is. */
+  readonly answer: PendingAnswer | undefined;
 }
 
 /** One middleware's options, checked and ready to decide requests. */
 export interface Gate<Args extends unknown[]> {
   readonly rules: readonly Rule<Args>[];
+  /** Skips all the rules at once. */
+  readonly skip: Rule<Args>['skip'];
+  /** Shared among the rules, in place of their own costs. */
+  readonly routeCost: Rule<Args>['cost'];
+  readonly mayRefund: boolean;
   /** The first rule's. */
   readonly limiter: Limiter;
   readonly onLimited: SharedOptions<Args>['onLimited'];
+  /** Whether deciding calls any of the user's functions. */
+  readonly callsFunctions: boolean;
   /** Whether anything is left to do when the response ends. If not, the response need not be watched. */
   needsEnding(permit: Permit): boolean;
-  readonly finish: Finish<Args>;
+  /** Ends a permit, given its response's status, or `undefined` if the response was cut short. Never rejects. */
+  finish(admission: Admission, status: number | undefined, args: Args): Promise<void>;
   /** Resolves to `undefined` if every rule skips the request. */
   decide(args: Args): Promise<Admission | undefined>;
 }
@@ -52,10 +67,13 @@ export function createGate<Args extends unknown[]>(
   checkOptions(options, ALL_OPTIONS, 'rateLimit', 'INVALID_CONFIG');
   checkFunction(options.onLimited, 'onLimited', "(decision, request, response) => response.end('Slow down')");
   const styles = parseHeaderStyles(options.headers);
-  const finish = createFinish(options.count);
+  const finishPermit = createFinish(options.count);
+  const holdMs = parseHold(options.holdAfterDisconnect);
   const findAddress = sharedFinder ?? createAddressFinder(options, origin);
   const rules = options.rules === undefined ? [createRule(options)] : createRules(options);
   const skipAll = options.rules === undefined ? undefined : options.skip;
+  const routeCost = options[ROUTE_COST];
+  checkCost(routeCost);
   const statuses = enforcedStatuses(rules.map((rule) => rule.limiter));
 
   async function decide(args: Args): Promise<Admission | undefined> {
@@ -82,16 +100,49 @@ export function createGate<Args extends unknown[]>(
       isEnforced ||= !rule.limiter.shadow;
     }
     if (entries.length === 0) return undefined;
+    if (routeCost !== undefined) {
+      const shares = shareCost(isFixed(routeCost) ? routeCost : await routeCost(...args), entries, rules);
+      for (const [index, entry] of entries.entries()) entry.cost = shares[index];
+    }
 
     const permit = await (entries.length === 1 ? acquireOne(entries[0]) : tryAcquireAll(entries));
     const isReported = isEnforced && styles.length > 0 && permit.limit !== Infinity && permit.reason !== 'unavailable';
-    return { permit, report: isReported ? { source: decide, decision: permit, statuses, styles } : undefined };
+    return {
+      permit,
+      firstEntry: entries[0],
+      report: isReported ? { source: decide, decision: permit, statuses, styles } : undefined,
+      answer: holdMs > 0 && permit.allowed && holdsPlace(permit) ? new PendingAnswer(holdMs) : undefined,
+    };
+  }
+
+  async function finish({ permit, answer }: Admission, status: number | undefined, args: Args): Promise<void> {
+    if (answer !== undefined && status === undefined) await answer.wait();
+    await finishPermit(permit, status, args);
   }
 
   const mayRefund = options.count !== undefined && options.count !== 'all';
-  // Asked of each permit, since stored limits can bring a concurrency limit to any limiter.
-  const needsEnding = (permit: Permit) => mayRefund || permit.limits.some(({ perMs }) => perMs === 0);
-  return { rules, limiter: rules[0].limiter, onLimited: options.onLimited, needsEnding, finish, decide };
+  const needsEnding = (permit: Permit) => mayRefund || holdsPlace(permit);
+  const perRequest = rules.flatMap(({ key, cost, tier, limits, skip }) => [key, cost, tier, limits, skip]);
+  const callsFunctions = [...perRequest, skipAll, routeCost, options.address].some(
+    (option) => typeof option === 'function',
+  );
+  return {
+    rules,
+    skip: skipAll,
+    routeCost,
+    mayRefund,
+    limiter: rules[0].limiter,
+    onLimited: options.onLimited,
+    callsFunctions,
+    needsEnding,
+    finish,
+    decide,
+  };
+}
+
+/** Asked of each permit, since stored limits can bring a concurrency limit to any limiter. */
+function holdsPlace(permit: Permit): boolean {
+  return permit.limits.some(({ perMs }) => perMs === 0);
 }
 
 function createRules<Args extends unknown[]>(options: GateOptions<Args>): Rule<Args>[] {
@@ -106,16 +157,9 @@ function createRules<Args extends unknown[]>(options: GateOptions<Args>): Rule<A
   checkFunction(skip, 'skip', '(request) => isInternal(request)');
   for (const rule of rules) checkOptions(rule, RULE_OPTIONS, 'A rule', 'INVALID_CONFIG');
 
-  // The limiter checks this too, but only once a request has come.
-  const stores = rules.filter((rule) => rule.limiter === undefined).map((rule) => rule.store);
-  if (stores.some((store) => store?.kind === 'redis') && new Set(stores).size > 1) {
-    throw configError('rules are decided as one, so they must share a store. Give each of them the same store.');
-  }
-  return rules.map(createRule);
-}
-
-function isFixed<Args extends unknown[], T>(value: PerRequest<Args, T>): value is T | undefined {
-  return typeof value !== 'function';
+  const made = rules.map(createRule);
+  checkJoinable(made.filter((_rule, index) => rules[index].limiter === undefined).map((rule) => rule.limiter));
+  return made;
 }
 
 function scoped(key: Key, scope: string | undefined): Key {

@@ -1,6 +1,6 @@
 /** The parts of Node's HTTP/1 and HTTP/2 objects that tell how a response ended. */
 export interface NodeSocket {
-  readonly destroyed: boolean;
+  readonly destroyed?: boolean;
   readonly errored?: Error | null;
   readonly remoteAddress?: string | undefined;
   on(event: 'close', listener: () => void): unknown;
@@ -38,8 +38,10 @@ export function whenEnded(
   const listeners = [listener];
   response[END_LISTENERS] = listeners;
   const end = () => {
+    // Fastify 4's `inject` has only the likeness of a socket, and closes its response before that has finished.
+    const isSent = response.writableFinished || socket.destroyed === undefined;
     // A response also counts as finished when its last write has failed.
-    const isWhole = response.writableEnded && response.writableFinished && !socket.errored;
+    const isWhole = response.writableEnded && isSent && !socket.errored;
     for (const each of listeners.splice(0)) each(isWhole ? response.statusCode : undefined);
   };
   response.on('close', end);

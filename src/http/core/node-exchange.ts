@@ -1,6 +1,7 @@
 // What the adapters over Node's request and response have in common.
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Permit } from '../../index.ts';
+import type { PendingAnswer } from './answer.ts';
 import type { Origin } from './client-address.ts';
 import type { Admission, Gate } from './gate.ts';
 import { whenEnded } from './node-ending.ts';
@@ -14,16 +15,36 @@ export const nodeOrigin: Origin<[request: Pick<IncomingMessage, 'headers' | 'soc
   trustAdvice: 'trustProxy: 1',
 };
 
+/** Addresses that are kept for documentation, and more of them than any app has proxies. */
+const STRANGERS = Array.from({ length: 32 }, (_, index) => `203.0.113.${index + 1}`);
+
+/**
+ * Whether Express or Fastify would believe a chain of strangers to its far end. Fastify does not show its setting, and
+ * either takes a function, so this reads `ip` from a likeness of the request.
+ */
+export function believesStrangers([request]: [request: object, ...rest: unknown[]]): boolean {
+  const socket = { remoteAddress: '198.51.100.1' };
+  const raw = { headers: { 'x-forwarded-for': STRANGERS.join() }, socket, connection: socket };
+  try {
+    return Object.create(request, Object.getOwnPropertyDescriptors({ ...raw, raw })).ip === STRANGERS[0];
+  } catch {
+    // An app's own `ip` may need more of a request than this.
+    return false;
+  }
+}
+
 /** Writes the headers, and sees to it that an allowed permit ends when the response does. */
 export function admit<Args extends unknown[]>(
   gate: Gate<Args>,
-  { permit, report }: Admission,
+  admission: Admission,
   args: Args,
   request: IncomingMessage,
   response: ServerResponse,
 ): Permit {
+  const { permit, report, answer } = admission;
+  if (answer !== undefined) watchAnswer(answer, request, response);
   if (permit.allowed && gate.needsEnding(permit)) {
-    whenEnded(request.socket, response, (status) => gate.finish(permit, status, args));
+    whenEnded(request.socket, response, (status) => gate.finish(admission, status, args));
   }
   try {
     if (report !== undefined) {
@@ -38,6 +59,21 @@ export function admit<Args extends unknown[]>(
     if (!response.headersSent) throw error;
   }
   return permit;
+}
+
+/** One 'pipe' listener serves all of a response's answers, as in GraphQL, since Node warns of a leak at eleven. */
+const pipes = new WeakMap<ServerResponse, Promise<unknown>>();
+
+/** A handler has answered once it ends the response or pipes a stream to it. */
+function watchAnswer(answer: PendingAnswer, request: IncomingMessage, response: ServerResponse): void {
+  const piped = pipes.get(response) ?? new Promise((resolve) => response.once('pipe', resolve));
+  pipes.set(response, piped);
+  void piped.then(answer.give);
+  whenEnded(request.socket, response, () => {
+    // A response whose client has left emits nothing more. Wrapped this late, it is outside all other wrappers.
+    if (response.writableEnded) answer.give();
+    else answer.giveOnCall(response, 'end', 'destroy');
+  });
 }
 
 /** To a `next` callback, `undefined` or `'route'` would mean "go on" and not "this failed". */

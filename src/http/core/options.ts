@@ -12,7 +12,15 @@ export const LIMITER_OPTIONS = [
   'shadow',
 ] as const;
 export const RULE_OPTIONS = ['limits', 'key', 'cost', 'tier', 'skip', 'limiter', ...LIMITER_OPTIONS] as const;
-export const SHARED_OPTIONS = ['count', 'headers', 'onLimited', 'address', 'trustProxy', 'ipv6Subnet'] as const;
+export const SHARED_OPTIONS = [
+  'count',
+  'headers',
+  'onLimited',
+  'address',
+  'trustProxy',
+  'ipv6Subnet',
+  'holdAfterDisconnect',
+] as const;
 export const ALL_OPTIONS = [...RULE_OPTIONS, 'rules', ...SHARED_OPTIONS] as const;
 
 export function configError(message: string): HeadgateError {

@@ -1,11 +1,14 @@
 import { sha256 } from '@noble/hashes/sha2.js';
 import { bytesToHex, utf8ToBytes } from '@noble/hashes/utils.js';
 import { memoryStore } from '../../index.ts';
+import { hasTiers } from '../../limiter/set-up.ts';
 import { checkOptions, isRecord } from '../../limits/check.ts';
 import { createAddressFinder, type Origin } from './client-address.ts';
 import { createGate, type Gate, type GateOptions } from './gate.ts';
+import { checkForMistakes } from './mistakes.ts';
 import { ALL_OPTIONS, configError, firstSet, LIMITER_OPTIONS, pick, SHARED_OPTIONS } from './options.ts';
-import { KEY_SCOPE, type ScopedRuleOptions } from './rule.ts';
+import { ROUTE_COST } from './route-cost.ts';
+import { KEY_SCOPE, type Rule, type ScopedRuleOptions } from './rule.ts';
 import type { Options } from './types.ts';
 
 /** For frameworks where an app has one set of options, and a route may have its own in their place. */
@@ -14,6 +17,12 @@ export interface Routes<Args extends unknown[]> {
   readonly appGate: Gate<Args> | undefined;
   /** `route` must be the same in every process, since it names the route's count in the store. */
   gateFor(route: string, options: Options<Args>): Gate<Args>;
+  /** Checks a route's options as far as that can be done when the app's are only a stand-in. */
+  checkForm(route: string, options: Options<Args>): void;
+  /** Whether the app has tiers and names none, which may be left to its routes. */
+  readonly leavesTierOpen: boolean;
+  /** Checks the app's options again, once it is known that no route has any to complete or replace them. */
+  checkAppAlone(): void;
 }
 
 const LIMIT_SOURCES = ['limits', 'tiers', 'limiter', 'rules'] as const;
@@ -26,6 +35,7 @@ export function createRoutes<Args extends unknown[]>(app: GateOptions<Args>, ori
   const findAddress = createAddressFinder(app, origin);
   // `limits: process.env.RATE` with nothing set must be an error, not an unlimited app.
   const appGate = LIMIT_SOURCES.some((option) => option in app) ? createGate(app, origin, findAddress) : undefined;
+  if (appGate) checkForMistakes(appGate, { mayGetTier: true });
   // With no limits to make a gate of, the other options must still be checked now.
   if (!appGate) createGate({ ...app, name: app.name ?? 'app', limits: 'unlimited' }, origin);
 
@@ -50,7 +60,7 @@ export function createRoutes<Args extends unknown[]>(app: GateOptions<Args>, ori
     );
   }
 
-  function gateFor(route: string, routeOptions: Options<Args>): Gate<Args> {
+  function uncheckedGateFor(route: string, routeOptions: Options<Args>): Gate<Args> {
     checkOptions(routeOptions, ALL_OPTIONS, `rateLimit on ${route}`, 'INVALID_CONFIG');
     const own: GateOptions<Args> = pick(routeOptions, ALL_OPTIONS);
     const shared = pick(app, [...SHARED_OPTIONS, 'skip']);
@@ -62,13 +72,52 @@ export function createRoutes<Args extends unknown[]>(app: GateOptions<Args>, ori
       options = { ...shared, ...pick(app, ['key']), ...ownCount(own, route) };
     } else {
       // Only a cost, say: the route draws on the app's count.
-      options = { ...shared, ...(app.rules ? { rules: appGate.rules } : appGate.rules[0]), ...own };
+      options = { ...shared, ...(app.rules ? drawingOn(appGate.rules, own) : { ...appGate.rules[0], ...own }) };
     }
     const hasOwnAddressing = firstSet(own, ['address', 'trustProxy', 'ipv6Subnet']);
     return createGate(options, origin, hasOwnAddressing ? undefined : findAddress);
   }
 
-  return { appGate, gateFor };
+  function gateFor(route: string, routeOptions: Options<Args>): Gate<Args> {
+    const gate = uncheckedGateFor(route, routeOptions);
+    checkForMistakes(gate);
+    return gate;
+  }
+
+  const leavesTierOpen = appGate?.rules.some(({ limiter, tier }) => tier === undefined && hasTiers(limiter)) ?? false;
+  return {
+    appGate,
+    gateFor,
+    leavesTierOpen,
+    checkForm: uncheckedGateFor,
+    checkAppAlone: () => appGate && checkForMistakes(appGate),
+  };
+}
+
+/** The options of a route that draws on the app's rules. Its cost goes to all of them, its tier to those with tiers. */
+function drawingOn<Args extends unknown[]>(appRules: readonly Rule<Args>[], own: GateOptions<Args>): GateOptions<Args> {
+  const { cost, tier, ...others } = own;
+  if (others.key !== undefined) {
+    throw configError(
+      "A route's key cannot replace those of the app's rules. Give the route limits or rules of its own.",
+    );
+  }
+  if (tier !== undefined && !appRules.some(({ limiter }) => hasTiers(limiter))) {
+    throw configError("A route's tier needs tiers, but none of the app's rules has any. Add tiers to one of them.");
+  }
+  const rules = appRules.map((rule) => ({
+    ...rule,
+    cost: cost === undefined ? rule.cost : undefined,
+    tier: tier !== undefined && hasTiers(rule.limiter) ? tier : rule.tier,
+  }));
+  return { ...others, rules, [ROUTE_COST]: cost };
+}
+
+/** Whether a route with these options counts under its own name, under that name and a rule's number, or neither. */
+export function useOfRouteName<Args extends unknown[]>(options: Options<Args>): 'whole' | 'numbered' | undefined {
+  const isUnnamed = ({ name, limiter }: { name?: unknown; limiter?: unknown }) => (name ?? limiter) === undefined;
+  if (options.rules !== undefined) return options.rules.some(isUnnamed) ? 'numbered' : undefined;
+  return isUnnamed(options) && firstSet(options, ['limits', 'tiers']) ? 'whole' : undefined;
 }
 
 function shortened(name: string): string {

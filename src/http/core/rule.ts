@@ -2,7 +2,7 @@ import { createLimiter, HeadgateError, type Limiter, type Limits } from '../../i
 import { checkChoice, checkCount, describe, isRecord } from '../../limits/check.ts';
 import { resolveLimits } from '../../limits/resolve.ts';
 import { checkFunction, configError, firstSet, LIMITER_OPTIONS, pick } from './options.ts';
-import type { RuleOptions } from './types.ts';
+import type { PerRequest, RuleOptions } from './types.ts';
 
 /** Put before a rule's keys, to count them apart from the other users of its limiter. Not a public option. */
 export const KEY_SCOPE = Symbol('key scope');
@@ -25,6 +25,10 @@ export function createRule<Args extends unknown[]>(options: ScopedRuleOptions<Ar
   const { limiter, limits } = options.limiter === undefined ? ownLimiter(options) : givenLimiter(options);
   checkTier(options);
   return { limiter, key, cost, tier, limits, skip, [KEY_SCOPE]: options[KEY_SCOPE] };
+}
+
+export function isFixed<Args extends unknown[], T>(value: PerRequest<Args, T>): value is T | undefined {
+  return typeof value !== 'function';
 }
 
 type Limiting<Args extends unknown[]> = Pick<Rule<Args>, 'limiter' | 'limits'>;
@@ -59,7 +63,7 @@ function throwNoLimits(): never {
   throw new HeadgateError('INVALID_ARGUMENT', "The limits function returned nothing. Return limits, or 'unlimited'.");
 }
 
-function checkCost(cost: unknown): void {
+export function checkCost(cost: unknown): void {
   if (cost === undefined || typeof cost === 'function') return;
   if (!isRecord(cost)) checkCount(cost, 'cost', 'INVALID_CONFIG');
   else for (const [name, units] of Object.entries(cost)) checkCount(units ?? 1, `cost.${name}`, 'INVALID_CONFIG');

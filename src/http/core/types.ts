@@ -1,4 +1,4 @@
-import type { Cost, Decision, Key, Limiter, LimiterOptions, Limits } from '../../index.ts';
+import type { Cost, Decision, Duration, Key, Limiter, LimiterOptions, Limits } from '../../index.ts';
 import type { LimitNames } from '../../limiter/types.ts';
 
 // Throughout, `Args` is what a framework passes to its handlers, such as `[req, res]`.
@@ -47,6 +47,8 @@ export interface SharedOptions<Args extends unknown[], Refusal = unknown> {
   trustProxy?: number | string | readonly string[] | false | undefined;
   /** IPv6 clients count by subnets of this many bits. Default: 56. */
   ipv6Subnet?: number | undefined;
+  /** When a client leaves, its concurrency place is held until the handler has answered, for at most this long. */
+  holdAfterDisconnect?: Duration | undefined;
 }
 
 /** One of `rules`. `Source` is inferred from its `limiter` or its `tiers`. */

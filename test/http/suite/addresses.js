@@ -19,6 +19,12 @@ export function addresses({ start, header }) {
     },
   );
 
+  test('advises changing its own trustProxy when that is what trusts nothing', async () => {
+    const warn = silenceWarnings();
+    await (await start({ limits: '1/hour', trustProxy: ['10.0.0.1'] })).get(...from('192.0.2.1'));
+    expect(warn.mock.calls).toEqual([[expect.stringMatching(/not trusted.*write its address in trustProxy/)]]);
+  });
+
   test.each([
     ['one IPv6 subnet', '2001:db8::1', '2001:db8::2', '2001:db8:0:ff::1'],
     ['any port', '192.0.2.1:1000', '192.0.2.1:1001'],

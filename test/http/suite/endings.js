@@ -1,7 +1,7 @@
 import { PassThrough } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { concurrency, createLimiter } from 'headgate';
-import { expect, test, vi } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { until } from '../../support/until.js';
 import { latch, open, send, times } from '../support/client.js';
 
@@ -84,6 +84,51 @@ export function endings({ start }) {
     await closed.opened;
     held.open('k');
     await app.expectUsed({ places: 0, calls: 1 });
+  });
+
+  describe('with holdAfterDisconnect', () => {
+    /** The first request's client leaves while its handler waits for `held`. */
+    async function abandoned(holdAfterDisconnect, answer = () => {}) {
+      vi.spyOn(console, 'error').mockImplementation(() => {});
+      const [held, closed] = [latch(), latch()];
+      const handle = vi.fn().mockImplementationOnce(() => held.opened.then(answer));
+      const app = await onePlace(handle, { holdAfterDisconnect });
+      app.server.once('connection', (socket) => socket.on('close', () => setImmediate(closed.open)));
+      const client = open(app.url);
+      await until('the handler runs', () => handle.mock.calls.length === 1);
+      client.leave();
+      await closed.opened;
+      return { app, held };
+    }
+
+    test.each([
+      ['answers', () => {}],
+      ['throws', () => Promise.reject(new Error('Broken.'))],
+      ['answers with a stream', () => ({ body: new PassThrough() })],
+    ])('holds the place of a client that has left until its handler %s', async (_how, answer) => {
+      const { app, held } = await abandoned('1h', answer);
+      expect(await app.statuses(times(2))).toEqual([429, 429]);
+      held.open();
+      await app.expectUsed({ places: 0, calls: 1 });
+    });
+
+    test('frees the place of a handler that never answers, when the time is up', async () => {
+      const { app } = await abandoned('20ms');
+      await app.expectUsed({ places: 0, calls: 1 });
+    });
+
+    test('frees the place at once when the client leaves in mid-stream', async () => {
+      vi.spyOn(console, 'error').mockImplementation(() => {});
+      const { app, client } = await streaming({ holdAfterDisconnect: '1h' });
+      client.leave();
+      await app.expectUsed({ places: 0, calls: 1 });
+    });
+
+    test('frees the place, and refunds, after a whole response', async () => {
+      const app = await onePlace(undefined, { holdAfterDisconnect: '1h' });
+      await app.get();
+      await app.expectUsed({ places: 0, calls: 0 });
+    });
   });
 
   test('frees the place when the handler throws', async () => {

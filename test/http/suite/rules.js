@@ -1,4 +1,7 @@
+import { randomUUID } from 'node:crypto';
 import { addressKey, createLimiter } from 'headgate';
+import { redisStore } from 'headgate/redis';
+import { createClient } from 'redis';
 import { expect, test, vi } from 'vitest';
 import { rateLimitFields, times } from '../support/client.js';
 
@@ -120,6 +123,50 @@ export function rules({ start, header }) {
     const app = await start({ limits: '9/hour', ...options });
     expect([(await app.get()).status, app.permits]).toEqual([500, []]);
     expect(app.errors).toMatchObject([{ code: 'INVALID_ARGUMENT' }]);
+  });
+
+  const tokens = { tokens: '9/hour' };
+  const tiers = { pro: '9/hour' };
+  const onRedis = () => createLimiter({ name: 'a', limits: '9/hour', store: redisStore({ client: createClient() }) });
+
+  test.each([
+    ['a cost that names no limit', { limits: tokens, cost: { token: 1 } }, /cost names 'token'/],
+    ['the same, of a limiter', { limiter: createLimiter({ limits: tokens }), cost: { token: 1 } }, /'token'/],
+    ['the same, in any tier', { tiers: { pro: tokens }, tier: () => 'pro', cost: { token: 1 } }, /'token'/],
+    ['the same, in a rule', { rules: [{ limits: '9/hour' }, { limits: tokens, cost: { token: 1 } }] }, /'token'/],
+    ['tiers and no tier', { tiers }, /tier.*'pro'/],
+    ['the same, of a limiter', { limiter: createLimiter({ tiers }) }, /tier.*'pro'/],
+    ['a tier that a limiter lacks', { limiter: createLimiter({ tiers }), tier: 'por' }, /'por'/],
+    ['the same, whatever the limits', { limiter: createLimiter({ tiers }), tier: 'por', limits: () => '1/s' }, /'por'/],
+    ['limiters on two stores', { rules: [{ limiter: onRedis() }, { limiter: onRedis() }] }, /share a store/],
+    ['a limiter on Redis beside a rule in memory', { rules: [{ limiter: onRedis() }, { limits: tokens }] }, /a store/],
+  ])('does not start with %s', async (_what, options, message) => {
+    const refusal = { code: 'INVALID_CONFIG', message: expect.stringMatching(message) };
+    await expect(start(options)).rejects.toMatchObject(refusal);
+  });
+
+  test.each([
+    ['a cost for limits that a function gives', { limits: () => tokens, cost: { tokens: 2 } }],
+    [
+      'a cost for the limits beside a limiter',
+      { limiter: createLimiter({ tiers }), limits: tokens, cost: { tokens: 2 } },
+    ],
+    ["a cost for another tier's limit", { tiers: { ...tiers, max: tokens }, tier: 'pro', cost: { tokens: 2 } }],
+    ['tiers, and limits from a function', { tiers, limits: () => '9/hour' }],
+    ['an unknown tier that has a default', { tiers, limits: '9/hour', tier: 'por', onUnknownTier: 'default' }],
+    ['rules on two stores that never meet', { rules: [{ limiter: onRedis(), skip: () => true }, { limits: tokens }] }],
+  ])('serves with %s', async (_what, options) => {
+    const warn = vi.spyOn(console, 'warn');
+    expect([(await (await start(options)).get()).status, warn.mock.calls]).toEqual([200, []]);
+  });
+
+  test('starts with a warning when skipped requests would get past a mistake', async () => {
+    const warn = vi.spyOn(console, 'warn').mockImplementation(() => {});
+    // A name of its own, since each warning is given once in a process.
+    const cost = { [randomUUID()]: 1 };
+    const app = await start({ limits: tokens, cost, skip: (request) => header('x-user')(request) === 'admin' });
+    expect(warn.mock.calls).toEqual([[expect.stringMatching(/not skipped will fail: cost names/)]]);
+    expect(await app.statuses([user('admin'), {}])).toEqual([200, 500]);
   });
 
   test("refuses another library's option at set-up", async () => {

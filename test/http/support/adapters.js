@@ -6,7 +6,6 @@ import { createAdaptorServer } from '@hono/node-server';
 import { All, Controller, Req, Res } from '@nestjs/common';
 import express5 from 'express';
 import express4 from 'express4';
-import Fastify from 'fastify';
 import * as forExpress from 'headgate/express';
 import * as forFastify from 'headgate/fastify';
 import * as forHono from 'headgate/hono';
@@ -16,6 +15,7 @@ import * as forNode from 'headgate/node';
 import { rateLimitOf, withRateLimit } from 'headgate/web';
 import { Hono } from 'hono';
 import Koa from 'koa';
+import { FASTIFIES } from './fastify.js';
 import { decorated, nestServer, parameter } from './nest.js';
 
 const nodeHeader = (request, name) => request.headers[name];
@@ -63,6 +63,27 @@ const express = (create) => ({
   },
 });
 
+/** Fastify 4.0 has an unhandled rejection of its own if a handler returns its reply and the stream then breaks. */
+function answerFastifyByCallback(app, request, reply) {
+  app
+    .handle(request.rateLimit, (name) => request.headers[name])
+    .then(({ status, body }) => void reply.code(status).send(body))
+    .catch((error) => void reply.send(error));
+}
+
+const fastify = (Fastify, answer) => ({
+  header: nodeHeader,
+  refuse: (text, _request, reply) => reply.send(text),
+  async server(stack, app) {
+    const routes = Fastify({ trustProxy: app.behindProxy && '127.0.0.1' });
+    for (const options of stack) await routes.register(forFastify.rateLimit, options);
+    routes.addHook('onError', async (_request, _reply, error) => app.onError(error));
+    routes.all('/', (request, reply) => answer(app, request, reply));
+    await routes.ready();
+    return routes.server;
+  },
+});
+
 const nest = (platform) => ({
   header: nodeHeader,
   refuse: (text, _request, response) => response.send(text),
@@ -94,18 +115,8 @@ const hono = (hasNodeBindings) => ({
 export const ADAPTERS = {
   'Express 4': express(express4),
   'Express 5': express(express5),
-  Fastify: {
-    header: nodeHeader,
-    refuse: (text, _request, reply) => reply.send(text),
-    async server(stack, app) {
-      const routes = Fastify({ trustProxy: app.behindProxy && '127.0.0.1' });
-      for (const options of stack) await routes.register(forFastify.rateLimit, options);
-      routes.addHook('onError', async (_request, _reply, error) => app.onError(error));
-      routes.all('/', (request, reply) => answerFastify(app, request, reply));
-      await routes.ready();
-      return routes.server;
-    },
-  },
+  'Fastify 4.0': fastify(FASTIFIES['Fastify 4.0'], answerFastifyByCallback),
+  'Fastify 5': fastify(FASTIFIES['Fastify 5'], answerFastify),
   Koa: {
     header: nodeHeader,
     refuse(text, ctx) {

@@ -21,14 +21,18 @@ export function decorated(name, classDecorators, methods = {}) {
 /** A parameter's decorator as its method's. */
 export const parameter = (index, decorate) => (target, method) => decorate(target, method, index);
 
-/** The app's server, ready to listen. `behindProxy` sets the platform's own option for one proxy on loopback. */
-export async function nestServer(platform, metadata, { behindProxy = false, onError } = {}) {
-  const adapter =
-    platform === 'Express' ? new ExpressAdapter() : new FastifyAdapter({ trustProxy: behindProxy && '127.0.0.1' });
+/** An app that is ready to listen. `trust` is the platform's own proxy setting; `behindProxy` sets it for loopback. */
+export async function nestApp(platform, metadata, { behindProxy = false, trust, onError, versioning } = {}) {
+  const isExpress = platform === 'Express';
+  const trustProxy = trust ?? (behindProxy && (isExpress ? 1 : '127.0.0.1'));
+  const adapter = isExpress ? new ExpressAdapter() : new FastifyAdapter({ trustProxy });
   const logger = { log() {}, warn() {}, error: (error) => onError?.(error) };
   const app = await NestFactory.create(decorated('App', [Module(metadata)]), adapter, { logger, abortOnError: false });
-  if (platform === 'Express' && behindProxy) app.set('trust proxy', 1);
+  if (isExpress) app.set('trust proxy', trustProxy);
+  if (versioning) app.enableVersioning(versioning);
   await app.init();
-  if (platform === 'Fastify') await adapter.getInstance().ready();
-  return app.getHttpServer();
+  if (!isExpress) await adapter.getInstance().ready();
+  return app;
 }
+
+export const nestServer = async (...settings) => (await nestApp(...settings)).getHttpServer();

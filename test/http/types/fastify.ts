@@ -15,6 +15,11 @@ app.get('/', { config: { rateLimit: { limits: '5/min', key: (request) => request
   request.rateLimit satisfies Permit | undefined;
 });
 
+await app.register(rateLimit, { limits: '5/min', hook: 'preHandler', holdAfterDisconnect: '30s' });
+app.get('/', { config: { rateLimit: { limits: '5/min', hook: 'preValidation' } } }, () => 'ok');
+
+// @ts-expect-error That hook comes after the handler.
+await app.register(rateLimit, { limits: '5/min', hook: 'onSend' });
 // @ts-expect-error Misspelt option.
 await app.register(rateLimit, { limts: '5/min' });
 // @ts-expect-error No such style, on a route.

@@ -2,3 +2,4 @@ import { routeUnder } from '../../../route-under.js';
 
 export const runtime = 'edge';
 export const GET = routeUnder('/edge');
+export const POST = GET;
