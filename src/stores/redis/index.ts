@@ -3,10 +3,11 @@ import { checkBoolean, checkCount, checkOptions, describe, kindOnly } from '../.
 import { parseDuration } from '../../limits/duration.ts';
 import type { Duration } from '../../limits/types.ts';
 import { checkClock } from '../clock.ts';
+import { DenyCache } from '../shared/deny-cache.ts';
+import { isWellFormed } from '../shared/key-speller.ts';
 import type { Clock, Store } from '../types.ts';
 import { connectionTo, type RedisClient } from './clients.ts';
-import { DenyCache } from './deny-cache.ts';
-import { isWellFormed, KeyNames } from './keys.ts';
+import { KeyNames } from './keys.ts';
 import { Router } from './router.ts';
 import { RedisStore } from './store.ts';
 

@@ -1,27 +1,7 @@
 // How records are named in Redis. All of this is part of the stored format.
-import { hmac } from '@noble/hashes/hmac';
-import { sha256 } from '@noble/hashes/sha2';
-import { bytesToHex } from '@noble/hashes/utils';
+import { KeySpeller } from '../shared/key-speller.ts';
 
 const SLOT_COUNT = 16_384;
-const MAX_PLAIN_KEY_LENGTH = 128;
-const DIGEST_BYTES = 20;
-const LONE_SURROGATE = /\p{Surrogate}/u;
-
-/** Clients would send a lone surrogate as U+FFFD, and so give two texts one name. */
-export function isWellFormed(text: string): boolean {
-  return !LONE_SURROGATE.test(text);
-}
-
-/** The text's UTF-16 units, little-endian, which keep lone surrogates apart. */
-function bytesOf(text: string): Uint8Array {
-  const bytes = new Uint8Array(2 * text.length);
-  for (let index = 0; index < text.length; index++) {
-    bytes[2 * index] = text.charCodeAt(index);
-    bytes[2 * index + 1] = text.charCodeAt(index) >> 8;
-  }
-  return bytes;
-}
 
 /** Cluster's slot for a hash tag: CRC-16/XMODEM. */
 function slotOf(tag: string): number {
@@ -50,18 +30,11 @@ function tagsFor(count: number): string[] {
 export class KeyNames {
   /** `prefix:{tag}:` for each shard. */
   readonly shardPrefixes: readonly string[];
-  readonly #secret: Uint8Array | undefined;
+  readonly speller: KeySpeller;
 
   constructor(prefix: string, shards: number, secret: string | undefined) {
     this.shardPrefixes = tagsFor(shards).map((tag) => `${prefix}:{${tag}}:`);
-    this.#secret = secret === undefined ? undefined : bytesOf(secret);
-  }
-
-  /** The key as it stands in a record's name: itself, or `#` and a digest. No key's own text starts with `#`. */
-  spell(key: string): string {
-    if (this.#secret === undefined && key.length <= MAX_PLAIN_KEY_LENGTH && isWellFormed(key)) return key;
-    const digest = this.#secret ? hmac(sha256, this.#secret, bytesOf(key)) : sha256(bytesOf(key));
-    return `#${bytesToHex(digest.subarray(0, DIGEST_BYTES))}`;
+    this.speller = new KeySpeller(secret);
   }
 
   /** From the key alone, so that one key's records under several limiters are decided atomically on Cluster too. */

@@ -1,10 +1,10 @@
 import { afterIo, detached, monotonicMs } from '../../runtime.ts';
+import type { Health } from '../shared/health.ts';
+import { Watchdog, type Watched } from '../shared/watchdog.ts';
 import { Batch, type Leftovers } from './batch.ts';
-import type { Health } from './health.ts';
 import type { Operation } from './operation.ts';
 import { Replies } from './replies.ts';
 import type { Delivery, Flight, Sender } from './sender.ts';
-import { Watchdog, type Watched } from './watchdog.ts';
 
 /** How many calls may be in flight. The rest of a burst waits here, where its timeout has not begun. */
 const MIN_WINDOW_CALLS = 1024;

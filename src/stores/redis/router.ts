@@ -1,10 +1,10 @@
 import type { Call } from '../../rules/call.ts';
 import { detached, isRequestBound } from '../../runtime.ts';
 import { timeOn } from '../clock.ts';
+import { Health } from '../shared/health.ts';
 import type { Clock } from '../types.ts';
 import type { Connection } from './clients.ts';
 import * as commands from './commands.ts';
-import { Health } from './health.ts';
 import { CANNOT_JOIN, Lane, type Network } from './lane.ts';
 import { type Command, Operation, type RecordName } from './operation.ts';
 import { Sender } from './sender.ts';
@@ -26,7 +26,7 @@ export class Router implements Network {
 
   constructor(connection: Connection, shardPrefixes: readonly string[], timeoutMs: number, clock: Clock | undefined) {
     this.sender = new Sender(connection, timeoutMs);
-    this.health = new Health(connection, timeoutMs);
+    this.health = new Health('Redis', connection, timeoutMs);
     this.timeoutMs = timeoutMs;
     this.isSharded = connection.isCluster;
     this.shardPrefixes = shardPrefixes;

@@ -1,10 +1,8 @@
 import type { Outcome } from '../../rules/call.ts';
 import type { Backend, Entry } from '../backend.ts';
-import { timeOn } from '../clock.ts';
 import type { Clock } from '../types.ts';
 import { decideStepByStep, stepsOf } from './across-shards.ts';
 import * as commands from './commands.ts';
-import type { DenyCache } from './deny-cache.ts';
 import { CANNOT_JOIN } from './lane.ts';
 import type { RecordName } from './operation.ts';
 import { type Link, RedisTable } from './table.ts';
@@ -41,23 +39,13 @@ export class RedisStore implements Backend {
 
   decide(entries: readonly Entry[]): Promise<(Outcome | undefined)[]> {
     const { denyCache } = this.#link;
-    return denyCache ? this.#decideBehind(denyCache, entries) : this.#decide(entries);
+    if (denyCache === undefined) return this.#decide(entries);
+    const keys = entries.map((entry) => recordNameOf(entry).key);
+    return denyCache.decide(keys, entries, this.clock, (missed) => this.#decide(missed));
   }
 
   close(): Promise<void> {
     return this.#link.router.idle();
-  }
-
-  async #decideBehind(cache: DenyCache, entries: readonly Entry[]): Promise<(Outcome | undefined)[]> {
-    const keys = entries.map((entry) => recordNameOf(entry).key);
-    const askedMs = timeOn(this.clock);
-    const recalled = entries.map(({ call }, index) => cache.recall(keys[index], call, askedMs));
-    if (recalled.some((outcome) => outcome !== undefined)) return recalled;
-    // In a callback, so that it comes before the `forget` of any change that was sent after these calls.
-    return this.#decide(entries).then((outcomes) => {
-      for (const [index, outcome] of outcomes.entries()) cache.note(keys[index], entries[index].call, outcome, askedMs);
-      return outcomes;
-    });
   }
 
   #decide(entries: readonly Entry[]): Promise<Outcome[]> {

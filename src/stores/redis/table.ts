@@ -4,9 +4,9 @@ import { type Adjustment, refundOf } from '../../rules/adjust.ts';
 import { ALLOWED, type Call, type Outcome } from '../../rules/call.ts';
 import type { HistoryEntry, HistoryQuery } from '../../rules/history.ts';
 import type { Table } from '../backend.ts';
+import type { DenyCache } from '../shared/deny-cache.ts';
 import type { Clock } from '../types.ts';
 import * as commands from './commands.ts';
-import type { DenyCache } from './deny-cache.ts';
 import type { KeyNames } from './keys.ts';
 import type { Command, RecordName } from './operation.ts';
 import type { Reader } from './reply.ts';
@@ -37,7 +37,7 @@ export class RedisTable implements Table {
     // A flood comes on one key, and a name that is already built need not be hashed again.
     if (key === this.#lastKey) return this.#lastRecordName as RecordName;
     const { names } = this.#link;
-    const spelled = names.spell(key);
+    const spelled = names.speller.spell(key);
     const shard = names.shardOf(spelled);
     this.#lastKey = key;
     this.#lastRecordName = { key: this.#prefixes[shard] + spelled, shard };
@@ -105,12 +105,7 @@ export class RedisTable implements Table {
   async #change(key: string, command: Command<void>): Promise<void> {
     const recordName = this.recordNameOf(key);
     const { denyCache, router } = this.#link;
-    denyCache?.forget(recordName.key);
-    try {
-      await router.request(recordName, undefined, command);
-    } finally {
-      // Again, since a refusal that was already on its way may have been noted meanwhile.
-      denyCache?.forget(recordName.key);
-    }
+    const send = (): Promise<void> => router.request(recordName, undefined, command);
+    await (denyCache ? denyCache.change(recordName.key, send) : send());
   }
 }

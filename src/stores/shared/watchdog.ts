@@ -10,7 +10,7 @@ export interface Watched {
   reprieves: number;
 }
 
-/** Times out flights with one timer. It ticks, so as to tell a stalled event loop from a silent Redis. */
+/** Times out flights with one timer. It ticks, so as to tell a stalled event loop from a silent store. */
 export class Watchdog<Flight extends Watched> {
   private readonly flights: ReadonlySet<Flight>;
   private readonly timeoutMs: number;
@@ -32,7 +32,7 @@ export class Watchdog<Flight extends Watched> {
     detached(() => afterMs(delayMs, () => this.tick()));
   }
 
-  /** If the tick is overdue, the loop has stalled: a batch may not have been written yet, or its reply not read. */
+  /** If the tick is overdue, the loop has stalled: a request may not have been written yet, or its reply not read. */
   allowForStall(): void {
     const nowMs = monotonicMs();
     const stallMs = nowMs - (this.dueMs ?? nowMs);

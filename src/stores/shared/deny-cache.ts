@@ -2,6 +2,9 @@ import { Gauge, Mechanism } from '../../algorithms/meter.ts';
 import { ALLOWED, BLOCKED, type Call, isMistake, LIMITED, type Outcome, PEEK, TOO_LARGE } from '../../rules/call.ts';
 import { needOf } from '../../rules/cost.ts';
 import { knownWaitMs } from '../../rules/verdict.ts';
+import type { Entry } from '../backend.ts';
+import { timeOn } from '../clock.ts';
+import type { Clock } from '../types.ts';
 
 const MAX_AGE_MS = 1000;
 const MAX_KEYS = 10_000;
@@ -13,13 +16,41 @@ interface Refusal {
   readonly untilMs: number;
 }
 
-/** Repeats recent refusals by record, so that a flood does not reach Redis. */
+/** Repeats recent refusals by record, so that a flood does not reach the store. */
 export class DenyCache {
   // Two generations bound the size with no bookkeeping: when the newer is half of it, the older is dropped.
   private newer = new Map<string, Refusal>();
   private older = new Map<string, Refusal>();
 
-  recall(key: string, call: Call, nowMs: number): Outcome | undefined {
+  /** Repeats a refusal of any of the entries, or else has the store `decide` them. `keys` name their records. */
+  async decide(
+    keys: readonly string[],
+    entries: readonly Entry[],
+    clock: Clock | undefined,
+    decide: (entries: readonly Entry[]) => Promise<Outcome[]>,
+  ): Promise<(Outcome | undefined)[]> {
+    const askedMs = timeOn(clock);
+    const recalled = entries.map(({ call }, index) => this.recall(keys[index], call, askedMs));
+    if (recalled.some((outcome) => outcome !== undefined)) return recalled;
+    // In a callback, so that it comes before the `forget` of any change that was sent after these calls.
+    return decide(entries).then((outcomes) => {
+      for (const [index, outcome] of outcomes.entries()) this.note(keys[index], entries[index].call, outcome, askedMs);
+      return outcomes;
+    });
+  }
+
+  /** Runs `change`, which may end the reason for a refusal on the record. */
+  async change(key: string, change: () => Promise<void>): Promise<void> {
+    this.forget(key);
+    try {
+      await change();
+    } finally {
+      // Again, since a refusal that was already on its way may have been noted meanwhile.
+      this.forget(key);
+    }
+  }
+
+  private recall(key: string, call: Call, nowMs: number): Outcome | undefined {
     const refusal = this.newer.get(key) ?? this.older.get(key);
     if (refusal === undefined || nowMs >= refusal.untilMs || nowMs < refusal.askedMs) return undefined;
     if (!covers(refusal, call)) return undefined;
@@ -40,12 +71,12 @@ export class DenyCache {
     return { ...outcome, plan, gauges, verdict, ageMs };
   }
 
-  note(key: string, call: Call, outcome: Outcome, askedMs: number): void {
+  private note(key: string, call: Call, outcome: Outcome, askedMs: number): void {
     if (call.mode === PEEK || call.isShadow) return;
     const { verdict, blockedMs } = outcome;
     if (verdict === ALLOWED) this.forget(key);
     if (verdict === ALLOWED || isMistake(verdict)) return;
-    // After a block shorter than the wait, the next refusal must reach Redis to begin another.
+    // After a block shorter than the wait, the next refusal must reach the store to begin another.
     const waitMs = call.blockForMs > 0 && blockedMs > 0 ? blockedMs : Math.max(blockedMs, knownWaitMs(call, outcome));
     if (this.newer.size >= MAX_KEYS / 2) [this.older, this.newer] = [this.newer, new Map()];
     this.newer.set(key, { call, outcome, askedMs, untilMs: askedMs + Math.min(waitMs, MAX_AGE_MS) });
@@ -57,7 +88,7 @@ export class DenyCache {
   }
 }
 
-/** Whether Redis would refuse `call` for the reason that it refused the earlier one. */
+/** Whether the store would refuse `call` for the reason that it refused the earlier one. */
 function covers({ call: earlier, outcome: { plan, verdict } }: Refusal, call: Call): boolean {
   if (call.mode !== earlier.mode || call.blockForMs !== earlier.blockForMs || call.isShadow) return false;
   if (call.plan !== earlier.plan && call.plan.text !== earlier.plan.text) return false;

@@ -1,27 +1,38 @@
 import { HeadgateError } from '../../errors.ts';
 import { monotonicMs } from '../../runtime.ts';
-import type { Connection } from './clients.ts';
 
 // The pauses before the next probe. One after a timeout may keep its caller waiting, so those are rarer.
 const PAUSE_AFTER_TIMEOUT_MS = 400;
 const PAUSE_AFTER_ERROR_MS = 100;
+
+/** What `Health` asks of the user's client. */
+export interface Client {
+  /** False only when the client says that it is not connected. */
+  isReady(): boolean;
+}
 
 interface Down {
   probeAtMs: number;
   wasDisconnected: boolean;
 }
 
-/** Which lanes are known to be down, and when each may be tried again. An outage lasts while any is. */
+/**
+ * Which lanes are known to be down, and when each may be tried again. A lane is a part of a store that can fail by
+ * itself, such as a shard. An outage lasts while any is down.
+ */
 export class Health {
-  private readonly connection: Connection;
+  private readonly storeName: string;
+  private readonly client: Client;
   private readonly timeoutMs: number;
   private readonly down = new Map<number, Down>();
   private readonly recoveredMs = new Map<number, number>();
   /** One error for a whole outage, naming its first cause. */
   error: HeadgateError | undefined;
 
-  constructor(connection: Connection, timeoutMs: number) {
-    this.connection = connection;
+  /** `storeName` starts the error's message. */
+  constructor(storeName: string, client: Client, timeoutMs: number) {
+    this.storeName = storeName;
+    this.client = client;
     this.timeoutMs = timeoutMs;
   }
 
@@ -41,7 +52,7 @@ export class Health {
   claimProbe(lane: number): boolean {
     const down = this.down.get(lane) as Down;
     // A command given to a disconnected client would only sit in its queue.
-    if (!this.connection.isReady()) {
+    if (!this.client.isReady()) {
       down.wasDisconnected = true;
       return false;
     }
@@ -51,23 +62,23 @@ export class Health {
     return true;
   }
 
-  /** Notes that a batch sent at `sentMs` failed, or with no cause, timed out. Returns the error for its callers. */
+  /** Notes that a request sent at `sentMs` failed, or with no cause, timed out. Returns the error for its callers. */
   fail(lane: number, sentMs: number, cause?: unknown): HeadgateError {
-    // A batch from before the lane recovered belongs to the outage that has ended.
+    // A request from before the lane recovered belongs to the outage that has ended.
     if (sentMs < (this.recoveredMs.get(lane) ?? -Infinity)) return this.error as HeadgateError;
-    const isReady = this.connection.isReady();
+    const isReady = this.client.isReady();
     if (!this.isAnyDown) {
       const reason =
         cause ?? new Error(`No answer within ${this.timeoutMs} ms${isReady ? '' : '; the client is not connected'}`);
       const message = String((reason as Error).message || reason).replace(/\.$/, '');
-      this.error = new HeadgateError('STORE_ERROR', `Redis failed: ${message}.`, { cause: reason });
+      this.error = new HeadgateError('STORE_ERROR', `${this.storeName} failed: ${message}.`, { cause: reason });
     }
     const pauseMs = cause === undefined ? PAUSE_AFTER_TIMEOUT_MS : PAUSE_AFTER_ERROR_MS;
     this.down.set(lane, { probeAtMs: monotonicMs() + pauseMs, wasDisconnected: !isReady });
     return this.error as HeadgateError;
   }
 
-  /** An answer to a batch that was given up on shows that Redis is back, so the next call may probe. */
+  /** An answer to a request that was given up on shows that the store is back, so the next call may probe. */
   hint(lane: number): void {
     const down = this.down.get(lane);
     if (down) down.probeAtMs = 0;
