@@ -40,6 +40,8 @@ export interface Backend extends Store {
   readonly instances: number;
   /** Whether any part of the store is known to be down. */
   readonly isDown: boolean;
+  /** Whether the user's client is closed for good, so that an outage will not end by itself. */
+  readonly isClosed: boolean;
   /** A table with no name is shared with nobody. */
   table(name: string | undefined): Table;
   /** Whether `decide` can take entries of the other store together with its own. */

@@ -6,15 +6,18 @@ import { startUpstashBridge } from './upstash-bridge.js';
 const ignore = () => {};
 
 function ioredisForms(label, packageName) {
-  const form = (suffix, topology, make) => ({
-    name: label + suffix,
-    topology,
-    async connect(server, options = {}) {
+  function form(suffix, topology, make) {
+    async function create(server, options = {}) {
       const client = make(await import(packageName), server, options).on('error', ignore);
-      if (!options.lazyConnect) await once(client, 'ready');
       return { client, close: async () => client.disconnect() };
-    },
-  });
+    }
+    async function connect(server, options = {}) {
+      const made = await create(server, options);
+      if (!options.lazyConnect) await once(made.client, 'ready');
+      return made;
+    }
+    return { name: label + suffix, topology, create, connect };
+  }
   return [
     form('', 'standalone', ({ Redis }, { host, port }, options) => new Redis({ host, port, ...options })),
     form(' Cluster', 'cluster', ({ Cluster }, { host, port }, options) => new Cluster([{ host, port }], options)),
@@ -27,15 +30,18 @@ function ioredisForms(label, packageName) {
 }
 
 function nodeRedisForms(version, packageName) {
-  const form = (suffix, topology, make) => ({
-    name: `node-redis ${version}${suffix}`,
-    topology,
-    async connect(server, options = {}) {
+  function form(suffix, topology, make) {
+    async function create(server, options = {}) {
       const client = make(await import(packageName), server, options).on('error', ignore);
-      await client.connect();
       return { client, close: async () => (version === 4 ? client.disconnect() : client.destroy()) };
-    },
-  });
+    }
+    async function connect(server, options = {}) {
+      const made = await create(server, options);
+      await made.client.connect();
+      return made;
+    }
+    return { name: `node-redis ${version}${suffix}`, topology, create, connect };
+  }
   const forms = [
     form('', 'standalone', (redis, { url }, options) => redis.createClient({ url, ...options })),
     form(' Cluster', 'cluster', (redis, { url }, options) => redis.createCluster({ rootNodes: [{ url }], ...options })),
@@ -76,6 +82,7 @@ const upstashForm = {
 /**
  * Every supported form of client. `connect(server, options?)` takes what `startRedis`, `startCluster` or
  * `startSentinel` gave, as `topology` says, and resolves to `{ client, close }`. Options are the client's defaults.
+ * The forms of ioredis, iovalkey and node-redis also have `create`, which gives a client that is not yet connected.
  */
 export const clients = [
   ...ioredisForms('ioredis 6', 'ioredis'),

@@ -21,6 +21,7 @@ export class MemoryStore implements Backend {
   readonly isShared = false;
   readonly instances = 1;
   readonly isDown = false;
+  readonly isClosed = false;
   readonly clock: Clock | undefined;
   readonly #space: Space;
   readonly #tables = new Map<string, MemoryTable>();

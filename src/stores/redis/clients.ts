@@ -23,6 +23,8 @@ export interface Connection {
   readonly takesBytes: boolean;
   /** False only when the client says that it is not connected. */
   isReady(): boolean;
+  /** True when the client was closed, or has given up: it will not connect again unless its owner tells it to. */
+  isClosed(): boolean;
   /** Runs a script on the node that holds `keys[0]`. It never throws, and no rejection holds a key. */
   run(command: 'EVALSHA' | 'EVAL', script: string, keys: string[], args: Argument[]): Promise<unknown>;
 }
@@ -30,6 +32,8 @@ export interface Connection {
 interface Ioredis {
   readonly status: string;
   readonly isCluster?: boolean;
+  readonly manuallyClosing?: boolean;
+  readonly reconnectTimeout?: unknown;
   readonly options: {
     keyPrefix?: unknown;
     enableAutoPipelining?: boolean;
@@ -45,6 +49,8 @@ interface NodeRedis {
   /** A Cluster client has none before 4.6. */
   readonly isOpen?: boolean;
   readonly isReady?: boolean;
+  /** How often a plain client has connected, from version 5. */
+  readonly socketEpoch?: number;
   readonly options?: { keyPrefix?: unknown; legacyMode?: boolean };
   readonly _keyPrefix?: unknown;
   sendCommand(...args: unknown[]): Promise<unknown>;
@@ -55,6 +61,7 @@ interface NodeRedisPool {
 }
 
 interface Glide {
+  readonly isClosed?: boolean;
   customCommand(words: Argument[], options: { decoder: number }): Promise<unknown>;
 }
 
@@ -65,11 +72,12 @@ interface Upstash {
 
 /** Recognises a user's client, with no I/O. */
 export function connectionTo(client: unknown): Connection {
-  const { isCluster, takesBytes, isReady, run } = adapt(client);
+  const { isCluster, takesBytes, isReady, isClosed, run } = adapt(client);
   return {
     isCluster,
     takesBytes,
     isReady,
+    isClosed,
     run(command, script, keys, args) {
       try {
         return run(command, script, keys, args).catch(rejectFitToLog);
@@ -135,8 +143,14 @@ function adaptIoredis(client: Ioredis): Connection {
     takesBytes: true,
     // 'wait' is a lazyConnect client, which only a command will start.
     isReady: () => client.status === 'ready' || client.status === 'wait',
+    isClosed: () => client.status === 'end' || wasClosedBetweenTries(client),
     run: stringNumbers || redisOptions?.stringNumbers ? (...call) => send(...call).then(restoreNumbers) : send,
   };
+}
+
+/** ioredis 5 and iovalkey then cancel the next try, but never reach 'end'. */
+function wasClosedBetweenTries({ status, manuallyClosing, reconnectTimeout }: Ioredis): boolean {
+  return manuallyClosing === true && !reconnectTimeout && (status === 'reconnecting' || status === 'disconnecting');
 }
 
 /** Text in a reply always starts with a letter, so the rest were integers. */
@@ -159,11 +173,18 @@ function adaptNodeRedis(client: NodeRedis): Connection {
   const isCluster = has(client, 'getSlotMaster');
   const isSentinel = has(client, 'getSentinelNode') || has(client, 'release');
   const sendOnPool = 'totalClients' in client && inOrderOn(client as unknown as NodeRedisPool);
+  // A closed client looks like one that has yet to be opened.
+  let wasOpen = client.isOpen === true;
   return {
     isCluster,
     isReady: () => client.isReady ?? client.isOpen ?? true,
+    isClosed() {
+      wasOpen ||= client.isOpen === true || Boolean(client.socketEpoch);
+      return wasOpen && !client.isOpen;
+    },
     takesBytes: true,
     run(command, script, keys, args) {
+      wasOpen ||= client.isOpen === true;
       const words = toWords(command, script, prefix ? keys.map((key) => prefix + key) : keys, args);
       if (isCluster)
         return client.sendCommand(words[3], false, words, NODE_REDIS_OPTIONS).catch(rejectRedirectAsTryAgain);
@@ -213,6 +234,7 @@ function adaptGlide(client: Glide): Connection {
     isCluster,
     takesBytes: true,
     isReady: () => true,
+    isClosed: () => client.isClosed === true,
     run(command, script, keys, args) {
       const reply = client.customCommand(toWords(command, script, keys, args), GLIDE_OPTIONS);
       return isCluster ? reply.catch(rejectRedirectAsTryAgain) : reply;
@@ -225,6 +247,7 @@ function adaptUpstash(client: Upstash): Connection {
     isCluster: false,
     takesBytes: false,
     isReady: () => true,
+    isClosed: () => false,
     run: (command, script, keys, args) =>
       (command === 'EVALSHA' ? client.evalsha(script, keys, args) : client.eval(script, keys, args)).then(restoreText),
   };

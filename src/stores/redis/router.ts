@@ -14,6 +14,7 @@ const MIXED = -1;
 
 /** Puts each operation in its lane: one for a single server, one for each shard on Cluster. */
 export class Router implements Network {
+  readonly connection: Connection;
   readonly sender: Sender;
   readonly health: Health;
   readonly timeoutMs: number;
@@ -25,6 +26,7 @@ export class Router implements Network {
   private idleWaiters: (() => void)[] = [];
 
   constructor(connection: Connection, shardPrefixes: readonly string[], timeoutMs: number, clock: Clock | undefined) {
+    this.connection = connection;
     this.sender = new Sender(connection, timeoutMs);
     this.health = new Health('Redis', connection, timeoutMs);
     this.timeoutMs = timeoutMs;

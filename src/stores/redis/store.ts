@@ -27,6 +27,10 @@ export class RedisStore implements Backend {
     return this.#link.router.health.isAnyDown;
   }
 
+  get isClosed(): boolean {
+    return this.#link.router.connection.isClosed();
+  }
+
   /** `createLimiter` has made sure of the name. */
   table(name = ''): RedisTable {
     if (!this.#tables.has(name)) this.#tables.set(name, new RedisTable(this.#link, name));
