@@ -9,6 +9,7 @@ import { TRY_CONSUME } from './call.ts';
 import type { Core } from './core.ts';
 import { decideOne } from './decide.ts';
 import { decisionOf } from './figures.ts';
+import { checkOutcome } from './mistakes.ts';
 import type { CallOptions, Limiter } from './types.ts';
 
 type Consumers = Pick<Limiter, 'tryConsume' | 'tryConsumeSync'>;
@@ -21,8 +22,11 @@ function atOnce(core: Core): Consumers {
   const table = core.table as Required<Table>;
   const tryConsumeSync = (key: Key, options: CallOptions | undefined): Decision => {
     const call = core.readCall(TRY_CONSUME, options);
-    const decision = decisionOf(core.name, call, table.decideNow(keyText(key), call), false);
-    core.announce(decision, key, call);
+    const text = keyText(key);
+    const outcome = table.decideNow(text, call);
+    const decision = decisionOf(core.name, call, outcome, false);
+    checkOutcome(core, text, call, outcome);
+    core.announce(decision, key, call, decision.reason);
     return decision;
   };
   return {

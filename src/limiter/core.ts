@@ -1,4 +1,4 @@
-import type { Decision } from '../decision.ts';
+import type { Decision, Reason } from '../decision.ts';
 import { keyText } from '../limits/key.ts';
 import type { Key } from '../limits/types.ts';
 import type { Outcome } from '../rules/call.ts';
@@ -6,6 +6,7 @@ import type { Entry, Table } from '../stores/backend.ts';
 import { type Method, readCall, type UserCall, writtenCost } from './call.ts';
 import type { Config } from './config.ts';
 import { Events } from './events.ts';
+import { noteLimiter } from './shadow.ts';
 import type { CallOptions } from './types.ts';
 
 /** Where a limiter keeps its core. A registered symbol, so that both builds of the package find it. */
@@ -27,6 +28,7 @@ export class Core {
     this.config = config;
     this.name = config.name ?? 'default';
     this.table = config.store.table(config.name);
+    noteLimiter(this.table, config);
   }
 
   readCall(method: Method, options: CallOptions | undefined): UserCall {
@@ -39,8 +41,10 @@ export class Core {
     return new UserEntry(this, userKey, this.readCall(method, options));
   }
 
-  announce(decision: Decision, key: Key, { tier, cost }: UserCall): void {
-    if (this.events.decision.length > 0) this.events.emit('decision', decision, { key, tier, cost: writtenCost(cost) });
+  /** `reason` is this limiter's own, which in a joint decision may not be the decision's. */
+  announce(decision: Decision, key: Key, { tier, cost }: UserCall, reason: Reason | undefined): void {
+    if (this.events.decision.length === 0) return;
+    this.events.emit('decision', decision, { key, tier, cost: writtenCost(cost), reason });
   }
 }
 

@@ -1,22 +1,24 @@
 // The path of every `try` call and `peek`: ask the store, fall back on the outage policy, work out figures, announce.
 
-import type { Decision } from '../decision.ts';
+import type { Decision, Reason } from '../decision.ts';
 import type { Key } from '../limits/types.ts';
 import { ALLOWED, HOLD, type Outcome, PEEK } from '../rules/call.ts';
 import { listOf } from '../runtime.ts';
 import type { MaybePromise } from '../stores/backend.ts';
 import type { Method } from './call.ts';
 import type { Core, Ruling, UserEntry } from './core.ts';
-import { DecisionBuilder, decisionOf } from './figures.ts';
+import { DecisionBuilder, decisionOf, reasonFor } from './figures.ts';
 import { groupByRecord, mergeEntries } from './merge.ts';
+import { checkRuling } from './mistakes.ts';
 import { noteAnswer, noteFailure, policyOf, ruleByPolicy } from './outage.ts';
 import { HeldPermit } from './permit.ts';
+import { setApart } from './shadow.ts';
 import type { CallOptions } from './types.ts';
 
 /** Decides the entries as one. If they hold, the decision is a permit. */
 export function decide(entries: readonly UserEntry[]): MaybePromise<Decision> {
   const groups = entries.length === 1 ? listOf(entries) : groupByRecord(entries);
-  const merged = entries.length === 1 ? entries : groups.map(mergeEntries);
+  const merged = entries.length === 1 ? entries : groups.map(mergeEntries).map(setApart);
   const outcomes = merged[0].core.config.store.decide(merged);
   if (Array.isArray(outcomes)) return conclude(entries, groups, { entries: merged, outcomes, by: 'store' });
   return outcomes.then(
@@ -38,8 +40,18 @@ function conclude(entries: readonly UserEntry[], groups: readonly (readonly User
   const { mode } = entries[0].call;
   const plain = entries.length === 1 ? decisionIn(ruling) : jointDecisionIn(ruling, entries, groups);
   const decision = mode === HOLD ? new HeldPermit(plain, groups, ruling) : plain;
-  if (mode !== PEEK) for (const { core, userKey, call } of entries) core.announce(decision, userKey, call);
+  checkRuling(ruling);
+  if (mode === PEEK) return decision;
+  for (const entry of entries) {
+    const reason = entries.length === 1 ? plain.reason : ownReasonIn(ruling, entry, groups);
+    entry.core.announce(decision, entry.userKey, entry.call, reason);
+  }
   return decision;
+}
+
+function ownReasonIn(ruling: Ruling, entry: UserEntry, groups: readonly (readonly UserEntry[])[]): Reason | undefined {
+  const outcome = ruling.outcomes[groups.findIndex((group) => group.includes(entry))];
+  return outcome && reasonFor(outcome.verdict);
 }
 
 /** The decision in a ruling on one entry. */

@@ -25,6 +25,8 @@ const REASONS = new Map<number, Reason>([
   [TOO_LARGE, 'too-large'],
 ]);
 
+export const reasonFor = (verdict: number): Reason | undefined => REASONS.get(verdict);
+
 /** A decision without its list of limits. */
 type Figures = Omit<Decision, 'limits' | 'reason'> & { readonly reason?: Reason | undefined };
 
@@ -164,7 +166,7 @@ export class DecisionBuilder {
     const { binding } = this;
     const figures = {
       allowed: this.verdict === ALLOWED,
-      reason: REASONS.get(this.verdict || this.shadowVerdict),
+      reason: reasonFor(this.verdict || this.shadowVerdict),
       granted,
       retryAfterMs: this.waitMs,
       limit: binding?.limit ?? Infinity,

@@ -11,6 +11,7 @@ import { consumers } from './consume.ts';
 import { CORE, Core } from './core.ts';
 import { decideOne } from './decide.ts';
 import { wake } from './key-state.ts';
+import { withApartKey } from './shadow.ts';
 import type { Limiter, LimiterOptions, LimitNames, Permit } from './types.ts';
 import { acquire } from './waiting/acquire.ts';
 
@@ -27,7 +28,7 @@ export function createLimiter(options: LimiterOptions): Limiter {
   const { name, table } = core;
 
   /** Makes a change that may give the key's waiters room. */
-  const change = async (key: Key, apply: (text: string) => MaybePromise<void>): Promise<void> => {
+  const change = async (key: Key, apply: (text: string) => MaybePromise<unknown>): Promise<void> => {
     const text = keyText(key);
     await apply(text);
     wake(table, text);
@@ -53,8 +54,8 @@ export function createLimiter(options: LimiterOptions): Limiter {
       }
     },
 
-    reset: (key) => change(key, (text) => table.reset(text)),
-    unblock: (key) => change(key, (text) => table.unblock(text)),
+    reset: (key) => change(key, (text) => Promise.all(withApartKey(table, text).map((each) => table.reset(each)))),
+    unblock: (key) => change(key, (text) => Promise.all(withApartKey(table, text).map((each) => table.unblock(each)))),
     async block(key, duration) {
       const text = keyText(key);
       const durationMs = parseDuration(duration, 'duration', CODE, { maxMs: Infinity });

@@ -5,6 +5,7 @@ import { type Cost, DEFAULT_COST } from '../rules/cost.ts';
 import { hasLimitNamed, readCost, type UserCall } from './call.ts';
 import { Charge } from './charge.ts';
 import type { Ruling, UserEntry } from './core.ts';
+import { checkRealCost } from './mistakes.ts';
 import type { Permit, Cost as WrittenCost } from './types.ts';
 
 // Compilers fall back on this registered symbol where a runtime has no `await using` of its own.
@@ -104,6 +105,7 @@ export class HeldPermit implements Permit {
         real.byLimit === undefined ? 'by name. Write settle({ tokens: 500 })' : 'a number. Write settle(500)';
       throw new HeadgateError('INVALID_ARGUMENT', `settle takes the form that the cost had, which was ${advice}.`);
     }
+    if (real.byLimit !== undefined) checkRealCost(this.#ruling, real);
     return (call) => {
       if (formOf(call.cost) !== form) return call;
       const byLimit = real.byLimit && new Map([...(call.cost.byLimit ?? []), ...real.byLimit]);

@@ -1,4 +1,4 @@
-import type { Decision } from '../decision.ts';
+import type { Decision, Reason } from '../decision.ts';
 import type { HeadgateError } from '../errors.ts';
 import type { Duration, Key, Limit, Limits } from '../limits/types.ts';
 import type { HistoryEntry } from '../rules/history.ts';
@@ -88,6 +88,8 @@ export interface DecisionContext {
   /** The tier that applied: `undefined` if the call named none, or an unknown one. */
   readonly tier: string | undefined;
   readonly cost: Cost;
+  /** Why this entry was refused, or in shadow would have been: `undefined` if it alone would have passed. */
+  readonly reason?: Reason | undefined;
 }
 
 export interface LimiterEvents {

@@ -1,5 +1,6 @@
 import type { Decision, Reason } from '../decision.ts';
 import { HeadgateError } from '../errors.ts';
+import { CORE, type Core } from '../limiter/core.ts';
 import type { Limiter } from '../limiter/types.ts';
 import { kindOnly } from '../limits/check.ts';
 
@@ -50,13 +51,13 @@ export class Observer {
       watch.isDegraded = true;
     };
     const watch: Watch = {
-      isDegraded: false,
+      // An outage that began before the watch did sends it no event.
+      isDegraded: (limiter as { [CORE]?: Core })[CORE]?.isDegraded === true,
       users: new Set(),
       subscriptions: [
-        limiter.on('decision', (decision, { tier = '' }) => {
-          // An outage that began before the watch did sends it no event.
-          if (decision.degraded) onDegraded();
-          this.#count({ limiter: limiter.name, tier, outcome: outcomeOf(decision, limiter) });
+        limiter.on('decision', (decision, { tier = '', reason }) => {
+          const outcome = limiter.shadow ? shadowOutcomeOf(reason) : outcomeOf(decision);
+          this.#count({ limiter: limiter.name, tier, outcome });
         }),
         limiter.on('degraded', Object.assign(onDegraded, { [PASSIVE]: true })),
         limiter.on('recovered', () => {
@@ -76,10 +77,13 @@ interface Watch {
   readonly subscriptions: readonly (() => void)[];
 }
 
-function outcomeOf({ allowed, reason }: Decision, { shadow }: Limiter): DecisionLabels['outcome'] {
+function outcomeOf({ allowed, reason }: Decision): DecisionLabels['outcome'] {
   // A joint decision that passes carries the reason of its shadow entry, which is not this limiter's.
-  if (reason === undefined || (allowed && !shadow)) return 'allowed';
-  return allowed ? `shadow-${reason}` : reason;
+  return allowed || reason === undefined ? 'allowed' : reason;
+}
+
+function shadowOutcomeOf(ownReason: Reason | undefined): DecisionLabels['outcome'] {
+  return ownReason === undefined ? 'allowed' : `shadow-${ownReason}`;
 }
 
 export function checkLimiter(limiter: Limiter): void {

@@ -23,7 +23,7 @@ describe("the 'decision' event", () => {
     expect(events.map(({ context }) => context)).toEqual([
       { key: 42, tier: undefined, cost: 1 },
       { key: ['a', 'b'], tier: 'pro', cost: { tokens: 3 } },
-      { key: 42, tier: undefined, cost: 2 },
+      { key: 42, tier: undefined, cost: 2, reason: 'too-large' },
     ]);
     expect(JSON.stringify(events.map(({ decision }) => decision))).toBe(JSON.stringify(decisions));
   });

@@ -127,6 +127,37 @@ export function jointTests({ setup, isCluster }) {
     expect((await route.peek('/export')).remaining).toBe(3);
   });
 
+  it.each([
+    ['a higher limit', { limits: '20/min' }, 0],
+    ['the same limit', { limits: '10/min' }, 0],
+    ['a lower limit and a block', { limits: '4/min', blockFor: '1h' }, 6],
+  ])('keeps a shadow entry with %s out of the count of an enforcing one of its name', async (_, options, refusals) => {
+    const { limiter, limiterOf, used } = await setup({ limits: '10/min' });
+    const shadow = limiterOf({ ...options, shadow: true });
+    const reasons = [];
+    shadow.on('decision', (_, { reason }) => reasons.push(reason));
+    const entries = [shadow, limiter].map((each) => ({ limiter: each, key: 'k' }));
+    let passed = 0;
+    for (let call = 0; call < 10; call++) passed += (await tryConsumeAll(entries)).allowed;
+    expect([passed, await used()]).toEqual([10, [10]]);
+    expect(reasons.filter(Boolean)).toHaveLength(refusals);
+    expect((await tryConsumeAll(entries)).allowed).toBe(false);
+
+    await limiter.reset('k');
+    const permit = await tryAcquireAll(entries);
+    expect(permit.limits.map((status) => status.used)).toEqual([1, 1]);
+    await permit.settle(3);
+    expect(await used()).toEqual([3]);
+  });
+
+  it('charges stored limits once for a shadow entry and an enforcing one of its name', async () => {
+    const { limiter, limiterOf, used } = await setup({ limits: '10/min' });
+    await limiter.setLimits('k', '50/day');
+    const shadow = limiterOf({ limits: '20/hour', shadow: true });
+    await tryConsumeAll([shadow, limiter].map((each) => ({ limiter: each, key: 'k' })));
+    expect(await used()).toEqual([1]);
+  });
+
   it('settles and refunds every entry of a joint permit', async () => {
     const { team, route, entries } = await teamAndRoute();
     const left = async () => [(await team.peek('acme')).remaining, (await route.peek('/export')).remaining];

@@ -1,6 +1,6 @@
 import { metrics } from '@opentelemetry/api';
 import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
-import { createLimiter, tryConsumeAll } from 'headgate';
+import { createLimiter, manualClock, tryConsumeAll } from 'headgate';
 import * as otel from 'headgate/otel';
 import * as prometheus from 'headgate/prometheus';
 import { redisStore } from 'headgate/redis';
@@ -80,6 +80,49 @@ describe.each([
     expect(await read('decisions')).toEqual({ 'api||allowed': 1, 'trial||shadow-too-large': 1 });
   });
 
+  test('shows for a shadow limiter only what it would itself have refused', async () => {
+    const { instrument, read } = setUp();
+    const api = createLimiter({ name: 'api', limits: '1/hour' });
+    const loose = createLimiter({ name: 'loose', limits: '9/hour', shadow: true });
+    const tight = createLimiter({ name: 'tight', limits: '1/hour', shadow: true });
+    for (const limiter of [api, loose, tight]) instrument(limiter);
+    for (const _ of [1, 2]) await tryConsumeAll([api, loose, tight].map((limiter) => ({ limiter, key: 'a' })));
+    expect(await read('decisions')).toEqual({
+      'api||allowed': 1,
+      'api||limited': 1,
+      'loose||allowed': 2,
+      'tight||allowed': 1,
+      'tight||shadow-limited': 1,
+    });
+  });
+
+  test('shows no outage for a degraded decision that is announced after the outage has ended', async () => {
+    const { instrument, read } = setUp();
+    const warn = vi.spyOn(console, 'warn').mockImplementation(() => {});
+    const client = new Redis(redis.url);
+    const controller = new AbortController();
+    onTestFinished(() => {
+      controller.abort();
+      warn.mockRestore();
+      client.disconnect();
+    });
+    // The clock stands still, so the first waiter sleeps on the local store's refusal.
+    const store = redisStore({ client, timeout: '20s', clock: manualClock(), prefix: `late${Math.random()}` });
+    const limiter = createLimiter({ name: 'api', limits: '1/hour', store, onStoreError: 'local' });
+    instrument(limiter);
+    await limiter.tryConsume('a');
+    await redis.command('config', 'set', 'maxmemory', 1);
+    await until('the limiter notices', async () => (await limiter.tryConsume('b')).degraded);
+    await limiter.tryConsume('a');
+    limiter.acquire('a', { signal: controller.signal }).catch(() => {});
+    await limiter.peek('a');
+    await redis.command('config', 'set', 'maxmemory', 0);
+    await until('the limiter recovers', async () => !(await limiter.tryConsume('b')).degraded);
+
+    await expect(limiter.acquire('a', { maxWait: 0 })).rejects.toMatchObject({ code: 'LIMIT_EXCEEDED' });
+    expect(await read('degraded')).toEqual({ api: 0 });
+  });
+
   test('neither keys nor made-up tiers add a series', async () => {
     const { instrument, read } = setUp();
     const limiter = createLimiter({ limits: '1/hour', tiers: { pro: '9/hour' }, onUnknownTier: 'default' });
@@ -134,9 +177,8 @@ describe.each([
     stop();
     expect((await read('degraded')).api).toBe(0);
 
-    // One instrumented in an outage shows it from its next call.
+    // One instrumented in an outage shows it at once.
     instrument(limiter);
-    await limiter.tryConsume('a');
     expect((await read('degraded')).api).toBe(1);
     await setMemory(0, false);
   });

@@ -38,7 +38,7 @@ export async function acquire(core: Core, key: Key, options: AcquireOptions | un
   if (isFull) decision = decisionOf(core.name, entry.call, assumedOutcome(entry.call.plan, UNAVAILABLE), false);
   else if (isRequestBound) decision = await inTurn(entry, deadlineMs, signal, () => wait(entry, deadlineMs, signal));
   else decision = await wait(entry, deadlineMs, signal);
-  core.announce(decision, key, entry.call);
+  core.announce(decision, key, entry.call, decision.reason);
   if (decision.allowed) return decision as Permit;
   const problem = isFull ? 'A million calls are already waiting. Take in less work.' : problemOf(decision, maxWaitMs);
   throw new HeadgateError('LIMIT_EXCEEDED', `Limiter '${core.name}' gave no permit. ${problem}`, { decision });

@@ -7,6 +7,7 @@ import type { Clock } from '../../stores/types.ts';
 import type { Ruling, UserEntry } from '../core.ts';
 import { decisionIn } from '../decide.ts';
 import { assumedOutcome, decisionOf, withWait } from '../figures.ts';
+import { checkRuling } from '../mistakes.ts';
 import { HeldPermit } from '../permit.ts';
 import { type Refusal, refusalOf, rulingsFor } from './attempt.ts';
 import { type Waiter, Waiters } from './waiters.ts';
@@ -90,6 +91,7 @@ export class Line {
         continue;
       }
       const decision = decisionIn(ruling);
+      checkRuling(ruling);
       if (decision.allowed) this.admit(waiter, new HeldPermit(decision, [[waiter.entry]], ruling));
       else if (decision.reason === 'too-large') this.end(waiter, decision);
       else if (waiter.isWaiting) this.hold(waiter, refusalOf(decision, ruling, askedMs));
