@@ -16,13 +16,9 @@ const TESTS_BY_MODE = {
 
 /** The names of the shared tests that a mode leaves out, and why. */
 const LEFT_OUT_BY_MODE = {
-  // headgate/web takes the Edge request's own `waitUntil`, which throws, for the runtime's.
-  next: ['edge runtime .*(a refund made after|/web (holds|frees))'],
   peers: [
     // Koa 2 leaves such a response open, so its place is rightly held until the client goes.
     '^Koa .*when the stream breaks',
-    // Nest 10 takes two RateLimitModule.forRoot() for one module.
-    '^Nest .*(stacked|a later middleware refuses|an endless block)',
   ],
 };
 

@@ -113,6 +113,8 @@ function appGuard(guard: RateLimitGuard): CanActivate {
   };
 }
 
+let moduleCount = 0;
+
 /**
  * Limits every route and GraphQL resolver of a Nest app, on Express or Fastify.
  *
@@ -138,6 +140,8 @@ export class RateLimitModule {
             new HandlerGates(createRoutes(await useFactory(...injected), origin), modules),
         },
         RateLimitGuard,
+        // Nest 10 compares modules by their text, where options do not show, and would drop all but the first.
+        { provide: 'headgate:module-number', useValue: ++moduleCount },
         { provide: APP_GUARD, inject: [RateLimitGuard], useFactory: appGuard },
       ],
       exports: [ROUTES, RateLimitGuard],

@@ -43,7 +43,7 @@ export function withRateLimit<
   Name extends string = never,
   const L extends Limits = never,
   const T extends Tiers = never,
-  Sources extends readonly unknown[] = [],
+  Sources extends readonly unknown[] = readonly unknown[],
 >(
   handler: (request: Req, ...rest: Rest) => Awaitable<Result>,
   options: Options<[request: Req, ...rest: Rest], Awaitable<Response>, Tier, Name, L, T, Sources>,
@@ -104,5 +104,6 @@ export function withRateLimit(
 }
 
 function isLifetime(value: unknown): value is Lifetime {
-  return typeof (value as Lifetime | undefined)?.waitUntil === 'function';
+  // On the Edge runtime of Next.js the request has a waitUntil too, which only throws.
+  return !(value instanceof Request) && typeof (value as Lifetime | undefined)?.waitUntil === 'function';
 }

@@ -1,5 +1,6 @@
 import type { Decision, Reason } from '../decision.ts';
 import type { HeadgateError } from '../errors.ts';
+import type { NoInfer } from '../limits/inference.ts';
 import type { Duration, Key, Limit, Limits } from '../limits/types.ts';
 import type { HistoryEntry } from '../rules/history.ts';
 import type { Store } from '../stores/types.ts';

@@ -1,5 +1,6 @@
 import type { Cost, Decision, Duration, Key, Limiter, LimiterOptions, Limits } from '../../index.ts';
 import type { LimitNames } from '../../limiter/types.ts';
+import type { NoInfer } from '../../limits/inference.ts';
 
 // Throughout, `Args` is what a framework passes to its handlers, such as `[req, res]`.
 
@@ -26,7 +27,7 @@ export interface RuleOptions<
   limiter?: Limiter<Tier, Name> | (string extends Tier ? AnyLimiter : never) | undefined;
   /** Left out, or returning `undefined`, `null` or `''`: the client's address. */
   key?: ((...args: Args) => Awaitable<Key | null | undefined>) | undefined;
-  cost?: PerRequest<Args, NoInfer<Cost<Name | LimitNames<L | T[keyof T]>>>>;
+  cost?: PerRequest<Args, Cost<NoInfer<Name | LimitNames<L | T[keyof T]>>>>;
   tier?: PerRequest<Args, NoInfer<Tier | ([T] extends [never] ? never : keyof T & string)>>;
   limits?: PerRequest<Args, L>;
   /** True lets the request by uncounted. */
@@ -85,7 +86,7 @@ export type TakesOptions<Args extends unknown[], Result, Refusal = unknown, Othe
   Name extends string = never,
   const L extends Limits = never,
   const T extends Tiers = never,
-  Sources extends readonly unknown[] = [],
+  Sources extends readonly unknown[] = readonly unknown[],
 >(
   options: Options<Args, Refusal, Tier, Name, L, T, Sources> | Otherwise,
 ) => Result;
