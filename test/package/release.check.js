@@ -16,10 +16,10 @@ const METHODS = [
   ...['settle', 'refund', 'release', 'block', 'unblock', 'setLimits', 'getLimits', 'clearLimits'],
 ];
 /**
- * How old a charge may be when it is corrected, in a scenario with a limit of this algorithm. Lower it where the two
- * builds differ on purpose: 0 keeps only corrections made at the same instant, and -1 none.
+ * How old a charge may be when it is corrected, in a scenario with a limit of this algorithm. The release takes
+ * back late refunds to a bucket without a bound, so there only those made at the same instant are kept.
  */
-const MAX_CORRECTION_AGE_MS = { tokenBucket: Infinity, gcra: Infinity };
+const MAX_CORRECTION_AGE_MS = { tokenBucket: 0, gcra: 0 };
 
 const release = await importRelease('headgate');
 const releaseRedis = await importRelease('headgate/redis');

@@ -1,10 +1,10 @@
 // Limits and calls as the script's general path is sent them: JSON, all in ASCII.
 
-import { Concurrency } from '../../algorithms/concurrency.ts';
-import { ContinuousBucket, SteppedBucket, Stepper } from '../../algorithms/counters.ts';
-import { MAX_SPAN_MS, type Meter } from '../../algorithms/meter.ts';
+import type { Concurrency } from '../../algorithms/concurrency.ts';
+import type { ContinuousBucket, SteppedBucket, Stepper } from '../../algorithms/counters.ts';
+import { MAX_SPAN_MS, Mechanism, type Meter } from '../../algorithms/meter.ts';
 import type { Plan } from '../../algorithms/plan.ts';
-import { Sliding } from '../../algorithms/sliding.ts';
+import type { Sliding } from '../../algorithms/sliding.ts';
 import { escapeText } from '../../limits/escape.ts';
 import type { Call } from '../../rules/call.ts';
 import { FOREVER, NO_PRECISION } from './format.ts';
@@ -15,14 +15,16 @@ export const spanOnWire = (ms: number): number => (ms < MAX_SPAN_MS ? ms : FOREV
 export const labelOnWire = (label: string | undefined): string | false =>
   label !== undefined && `l${escapeText(label)}`;
 
+// A meter may come from the package's other build, so its class is told by its mechanism.
+
 /** The one number that an algorithm has beside its limit and its period. */
 export function ownNumberOf(meter: Meter): number {
-  if (meter instanceof Sliding) return meter.precisionMs ?? NO_PRECISION;
-  if (meter instanceof Concurrency) return meter.leaseMs;
-  return meter instanceof ContinuousBucket || meter instanceof SteppedBucket ? meter.refill : 0;
+  if (meter.mechanism === Mechanism.SLIDING) return (meter as Sliding).precisionMs ?? NO_PRECISION;
+  if (meter.mechanism === Mechanism.CONCURRENCY) return (meter as Concurrency).leaseMs;
+  return meter.mechanism === Mechanism.FIXED ? 0 : (meter as ContinuousBucket | SteppedBucket).refill;
 }
 
-export const isEpochAligned = (meter: Meter): boolean => !(meter instanceof Stepper) || meter.isEpochAligned;
+export const isEpochAligned = (meter: Meter): boolean => (meter as Partial<Stepper>).isEpochAligned ?? true;
 
 const planTexts = new WeakMap<Plan, string>();
 
