@@ -38,7 +38,7 @@ const MAX_SHARDS = 1024;
 export function redisStore(options: RedisStoreOptions): Store {
   checkOptions(options, OPTIONS, 'redisStore', CODE);
   const { prefix = 'hg', timeout = 500, instances = 1, shards = 16, keySecret, denyCache = false } = options;
-  const connection = connectionTo(options.client);
+  const connection = connectionTo(options.client, options.clock !== undefined);
   if (typeof prefix !== 'string' || prefix === '' || /[{}]/.test(prefix) || !isWellFormed(prefix)) {
     const advice = "The store chooses each key's hash tag. Write, for example, prefix: 'myapp'.";
     throw new HeadgateError(CODE, `prefix must be text with no braces, but is ${describe(prefix)}. ${advice}`);

@@ -4,7 +4,7 @@ import { KeySpeller } from '../shared/key-speller.ts';
 const SLOT_COUNT = 16_384;
 
 /** Cluster's slot for a hash tag: CRC-16/XMODEM. */
-function slotOf(tag: string): number {
+export function slotOf(tag: string): number {
   let crc = 0;
   for (let index = 0; index < tag.length; index++) {
     crc ^= tag.charCodeAt(index) << 8;

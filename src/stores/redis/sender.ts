@@ -73,6 +73,7 @@ export class Sender {
             command === 'EVAL' ? SCRIPT : SCRIPT_SHA,
             request.keys,
             args,
+            flight,
           );
           status = this.readStatus(reply, sentMs);
           if (status === DONE) return reply as unknown[];
