@@ -11,6 +11,7 @@ extendPath();
 const TESTS_BY_MODE = {
   package: ['test/package/*.check.js'],
   next: ['test/runtimes/next.check.js'],
+  twemproxy: ['test/redis/twemproxy.check.js'],
   peers: ['test/peers/*.check.js', 'test/http/adapters.test.js', 'test/telemetry/*.test.js'],
 };
 

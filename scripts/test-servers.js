@@ -1,5 +1,5 @@
-// `npm run test:servers`: the tests on other servers than the one on the PATH, in a Next.js build, and on the oldest
-// peers. Arguments choose among them: `npm run test:servers -- valkey next`.
+// `npm run test:servers`: the tests on other servers than the one on the PATH, behind twemproxy, in a Next.js
+// build, and on the oldest peers. Arguments choose among them: `npm run test:servers -- valkey next`.
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { ensureCondaPackage, ROOT, setUp } from './setup/index.js';
@@ -13,8 +13,12 @@ const SERVER_TESTS = [
   'test/redis/resharding.test.js',
 ];
 
-/** The modes of vitest.config.js that run here, each with the folder of its packages. */
-const PACKAGE_FOLDERS = { next: 'test/runtimes/next', peers: 'test/peers/oldest' };
+/** The modes of vitest.config.js that run here, each with what it needs installed. */
+const MODES = {
+  twemproxy: { programs: ['redis-server', 'nutcracker'] },
+  next: { programs: ['redis-server'], packageFolders: ['test/runtimes/next'] },
+  peers: { programs: ['redis-server'], packageFolders: ['test/peers/oldest'] },
+};
 
 function fail(message) {
   console.error(message);
@@ -42,12 +46,12 @@ function serverPasses(spec) {
 }
 
 function modePasses(mode) {
-  setUp({ programs: ['redis-server'], packageFolders: [PACKAGE_FOLDERS[mode]] });
-  console.log(`\nWith the packages of ${PACKAGE_FOLDERS[mode]}`);
+  setUp(MODES[mode]);
+  console.log(`\nWith ${mode}`);
   return vitestPasses(['--mode', mode]);
 }
 
-const all = [...SERVERS, ...Object.keys(PACKAGE_FOLDERS)];
+const all = [...SERVERS, ...Object.keys(MODES)];
 const wanted = process.argv.slice(2);
 const chosen = all.filter((name) => wanted.length === 0 || wanted.some((word) => name.includes(word)));
 if (chosen.length === 0) fail(`Nothing matches. There are: ${all.join(', ')}.`);

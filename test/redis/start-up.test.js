@@ -78,6 +78,7 @@ test.for([
   [{ instances: 1.5 }, /instances/],
   [{ shards: 0 }, /shards/],
   [{ shards: 20_000 }, /shards/],
+  [{ shardedProxy: 'twemproxy' }, /shardedProxy/],
   [{ clock: Date.now }, /clock/],
   [{ keySecret: '' }, /keySecret/],
   [{ keySecret: 123_456 }, /^(?!.*123,?456).*keySecret/],

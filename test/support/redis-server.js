@@ -43,7 +43,7 @@ async function canListen(port) {
 }
 
 /** Kills `child` if this process dies first, even by SIGKILL: that closes the pipe which the shell is reading. */
-function tieToThisProcess(child, dir) {
+export function tieToThisProcess(child, dir) {
   const watchdog = spawn('sh', ['-c', 'read _; kill -9 "$0"; rm -rf "$1"', String(child.pid), dir], {
     detached: true,
     stdio: ['pipe', 'ignore', 'ignore'],

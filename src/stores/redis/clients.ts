@@ -29,6 +29,8 @@ export interface Connection extends ClientState {
    * It never throws, and no rejection holds a key.
    */
   readonly run: Run;
+  /** True when it is known from the start that one script's keys must share a hash tag. */
+  readonly isSharded: boolean;
 }
 
 /** Recognises a user's client, with no I/O. With a clock of the user's, a reply's time may not be from TIME. */
@@ -39,6 +41,7 @@ export function connectionTo(client: unknown, hasClock = false): Connection {
   const withNumbers = hasClock ? restoreNumbers : restoreNumbersAfterTime;
   return {
     isCluster,
+    isSharded: isCluster,
     takesBytes,
     isReady,
     isClosed,

@@ -9,6 +9,7 @@ import type { Clock, Store } from '../types.ts';
 import { connectionTo, type RedisClient } from './clients.ts';
 import { KeyNames } from './keys.ts';
 import { Router } from './router.ts';
+import { throughShardedProxy } from './sharded-proxy.ts';
 import { RedisStore } from './store.ts';
 
 export interface RedisStoreOptions {
@@ -22,6 +23,8 @@ export interface RedisStoreOptions {
   instances?: number | undefined;
   /** How many hash tags keys are spread over. Default: 16. */
   shards?: number | undefined;
+  /** Batches by shard from the start, for a proxy such as twemproxy that routes a script by its first key. */
+  shardedProxy?: boolean | undefined;
   /** Default: Redis's own time. */
   clock?: Clock | undefined;
   /** Stores keys as HMACs with this secret. */
@@ -31,14 +34,24 @@ export interface RedisStoreOptions {
 }
 
 const CODE = 'INVALID_CONFIG';
-const OPTIONS = ['client', 'prefix', 'timeout', 'instances', 'shards', 'clock', 'keySecret', 'denyCache'];
+const OPTIONS = [
+  'client',
+  'prefix',
+  'timeout',
+  'instances',
+  'shards',
+  'shardedProxy',
+  'clock',
+  'keySecret',
+  'denyCache',
+];
 const MAX_SHARDS = 1024;
 
 /** A store on Redis or Valkey, shared by every process that uses it. Making one does no I/O. */
 export function redisStore(options: RedisStoreOptions): Store {
   checkOptions(options, OPTIONS, 'redisStore', CODE);
   const { prefix = 'hg', timeout = 500, instances = 1, shards = 16, keySecret, denyCache = false } = options;
-  const connection = connectionTo(options.client, options.clock !== undefined);
+  const direct = connectionTo(options.client, options.clock !== undefined);
   if (typeof prefix !== 'string' || prefix === '' || /[{}]/.test(prefix) || !isWellFormed(prefix)) {
     const advice = "The store chooses each key's hash tag. Write, for example, prefix: 'myapp'.";
     throw new HeadgateError(CODE, `prefix must be text with no braces, but is ${describe(prefix)}. ${advice}`);
@@ -48,6 +61,9 @@ export function redisStore(options: RedisStoreOptions): Store {
   }
   const clock = checkClock(options.clock);
   const names = new KeyNames(prefix, checkCount(shards, 'shards', CODE, 1, MAX_SHARDS), keySecret);
+  const { shardedProxy = false } = options;
+  const isProxied = checkBoolean(shardedProxy, 'shardedProxy', CODE);
+  const connection = isProxied ? throughShardedProxy(direct, names.shardPrefixes[0]) : direct;
   const router = new Router(
     connection,
     names.shardPrefixes,

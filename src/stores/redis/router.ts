@@ -30,7 +30,7 @@ export class Router implements Network {
     this.sender = new Sender(connection, timeoutMs);
     this.health = new Health('Redis', connection, timeoutMs);
     this.timeoutMs = timeoutMs;
-    this.isSharded = connection.isCluster;
+    this.isSharded = connection.isSharded;
     this.shardPrefixes = shardPrefixes;
     this.clock = clock;
   }
