@@ -7,7 +7,7 @@ import { drawChart } from './chart.js';
 import { measureDecisions } from './decisions.js';
 import { measureExpress } from './express.js';
 import { bottleneckTable, farTable } from './load.js';
-import { fleetTable, freeingTable, sizesTable, waitersTable } from './scale.js';
+import { fleetTable, freeingTable, pollingTable, sizesTable, waitersTable } from './scale.js';
 import { IS_STANDARD, SETTINGS } from './settings.js';
 import { speedTable, withRatios } from './tables.js';
 
@@ -29,6 +29,7 @@ const SECTIONS = [
   { id: 'size', title: 'Memory per key, after one call', makeTable: sizesTable },
   { id: 'freeing', title: 'Freeing expired keys', makeTable: freeingTable },
   { id: 'waiters', title: 'Waiters on one key', makeTable: waitersTable },
+  { id: 'polling', title: 'A waiter on each of many keys, whose places are held elsewhere', makeTable: pollingTable },
   { id: 'fleet', title: 'A fleet of four workers', makeTable: fleetTable },
 ];
 

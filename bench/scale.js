@@ -1,3 +1,4 @@
+import { startRedis } from '../test/support/redis-server.js';
 import { measureFleet } from './fleet.js';
 import { start } from './processes.js';
 import { count, percent, table } from './tables.js';
@@ -38,6 +39,20 @@ export async function waitersTable() {
     rows.push([count(waiters), `${usEach.toFixed(1)} µs`, count(bytesEach)]);
   }
   return table(['Waiters', 'Time for each, queued and served', 'Bytes for each'], rows);
+}
+
+export async function pollingTable() {
+  const redis = await startRedis();
+  try {
+    const rows = [];
+    for (const keys of [1e3, 1e4, 1e5]) {
+      const { coreShare, longestWaitMs } = (await start('polling-worker.js', { url: redis.url, count: keys })).message;
+      rows.push([count(keys), percent(coreShare), `${(longestWaitMs / 1000).toFixed(1)} s`]);
+    }
+    return table(['Keys', 'Share of a core (target at 10,000: 20%)', 'Longest wait for 100 freed places'], rows);
+  } finally {
+    await redis.stop();
+  }
 }
 
 export async function fleetTable() {

@@ -39,25 +39,25 @@ it('sends the waiters that fit together', async () => {
   expect(waiters.findIndex(({ state }) => state === 'pending')).toBe(200);
 });
 
-it('asks nothing while it sleeps, however many join', async () => {
+it('asks nothing in the first seconds of its sleep, however many join', async () => {
   const { limiter, clock } = await setup('asleep', '1/min');
   await limiter.tryConsume('k');
-  limiter.acquire('k');
+  watch(limiter.acquire('k'));
   const before = await scriptsRun();
-  for (let second = 1; second < 20; second++) {
-    limiter.acquire('k');
-    clock.advance('1s');
+  for (let step = 1; step < 20; step++) {
+    watch(limiter.acquire('k'));
+    clock.advance(200);
     expect(await scriptsRun()).toBe(before);
   }
 });
 
-it('does not poll for a place that this process holds', async () => {
+it('does not poll often for a place that this process holds', async () => {
   const { limiter, clock } = await setup('local', concurrency({ limit: 1, lease: '1h' }));
   const permit = await limiter.acquire('k');
   const waiter = limiter.acquire('k');
   const before = await scriptsRun();
-  for (let second = 1; second < 20; second++) {
-    clock.advance('1s');
+  for (let step = 1; step < 20; step++) {
+    clock.advance(200);
     expect(await scriptsRun()).toBe(before);
   }
   await permit.release();
@@ -73,6 +73,84 @@ it('polls for a place held elsewhere, though it holds another itself', async () 
   await permit.release();
   clock.advance('1s');
   await vi.waitFor(() => expect(waiter.state).toBe('resolved'), 20_000);
+});
+
+const CHANGES = [
+  ['a raised limit', '1/10m', (limiter) => limiter.tryConsume('k'), (other) => other.setLimits('k', '9/10m')],
+  ['a reset', '1/10m', (limiter) => limiter.tryConsume('k'), (other) => other.reset('k')],
+  ['a lifted block', '9/10m', (limiter) => limiter.block('k', Infinity), (other) => other.unblock('k')],
+  [
+    'more places',
+    concurrency({ limit: 1, lease: '1h' }),
+    (limiter) => limiter.acquire('k'),
+    (other) => other.setLimits('k', concurrency({ limit: 9 })),
+  ],
+];
+
+it.each(CHANGES)('sees %s from another process within 5 s', async (name, limits, useUp, change) => {
+  const { limiter, limiterOf, clock } = await setup(`sees ${name}`, limits);
+  await useUp(limiter);
+  const waiter = watch(limiter.acquire('k'));
+  await scriptsRun();
+  await change(limiterOf());
+  for (let step = 0; step < 10; step++) {
+    // Each is more urgent than the last, so the line sets its alarm anew.
+    if (step < 4) watch(limiter.acquire('k', { maxWait: 1e9 - step * 1e6 }));
+    clock.advance(490);
+  }
+  await scriptsRun();
+  expect(waiter.state).toBe('resolved');
+});
+
+it.each(CHANGES)('does not reject a new waiter on an answer from before %s', async (name, limits, useUp, change) => {
+  const { limiter, limiterOf } = await setup(`new ${name}`, limits);
+  await useUp(limiter);
+  const first = watch(limiter.acquire('k'));
+  await scriptsRun();
+  await expect(limiter.acquire('k', { maxWait: 0 })).rejects.toMatchObject({ code: 'LIMIT_EXCEEDED' });
+  await change(limiterOf());
+  expect((await limiter.acquire('k', { maxWait: 0, cost: 0 })).allowed).toBe(true);
+  expect(first.state).toBe('resolved');
+});
+
+it('does not reject a waiter on an answer that was already on its way', async () => {
+  const { limiter, limiterOf } = await setup('on its way', '1/10m');
+  await limiter.tryConsume('k');
+  const { evalsha } = redis.client;
+  let second;
+  vi.spyOn(redis.client, 'evalsha').mockImplementationOnce(async (...args) => {
+    const reply = await evalsha.apply(redis.client, args);
+    await limiterOf().reset('k');
+    second = limiter.acquire('k', { maxWait: 0 });
+    return reply;
+  });
+  await expect(limiter.acquire('k', { maxWait: 0 })).rejects.toMatchObject({ code: 'LIMIT_EXCEEDED' });
+  vi.restoreAllMocks();
+  expect((await second).allowed).toBe(true);
+});
+
+it('polls less often as more keys wait, and still finds each freed place', async () => {
+  const count = 2000;
+  const { limiter, limiterOf, clock } = await setup('many', concurrency({ limit: 1, lease: '1h' }));
+  const other = limiterOf();
+  const permits = await atOnce(count, (key) => other.tryAcquire(key));
+  const waiters = atOnce(count, (key) => limiter.acquire(key));
+  const evalsha = vi.spyOn(redis.client, 'evalsha');
+  const pass = async (ms) => {
+    for (let step = 0; step < ms / 100; step++) {
+      clock.advance(100);
+      await scriptsRun();
+    }
+  };
+  await pass(1000);
+  evalsha.mockClear();
+  await pass(2000);
+  const asks = JSON.stringify(evalsha.mock.calls).match(/:many:/g).length;
+  vi.restoreAllMocks();
+  expect(asks).toBeLessThanOrEqual(3 * count);
+  await Promise.all(permits.map((permit) => permit.release()));
+  await pass(1000);
+  expect(await waiters).toHaveLength(count);
 });
 
 it('keeps the order of waiters with mixed costs that go together', async () => {

@@ -1,6 +1,7 @@
 // What waiters do when other processes, or Redis itself, are in play.
 import { concurrency, manualClock } from 'headgate';
 import { expect } from 'vitest';
+import { clientNamed } from '../support/clients.js';
 import { hourly, limiterOn, test, untilOnRedis, watch } from './harness.js';
 
 /** Makes the client hold back its next reply until `deliver()`. */
@@ -71,4 +72,21 @@ test('maxWait ends a wait though every refusal is overtaken by a wake-up', async
   isWaking = false;
   expect(clock.now()).toBe(110);
   await held.release();
+});
+
+test.for([
+  ['ioredis 6', undefined],
+  ['ioredis 6', 'local'],
+  ['node-redis 5', 'deny'],
+])('waiters end once %s is closed, under the policy %s', async ([name, onStoreError], { server }) => {
+  const { client, close } = await clientNamed(name).connect(server);
+  // The clock stands still, so no poll comes due.
+  const limiter = limiterOn(client, { limits: hourly(1), onStoreError }, { clock: manualClock() });
+  watch(limiter);
+  await limiter.tryConsume('user');
+  const waiters = Promise.allSettled([1, 2, 3].map(() => limiter.acquire('user')));
+  await limiter.peek('user');
+  await close();
+  const ends = (await waiters).map(({ reason }) => reason?.code ?? 'served');
+  expect(ends).toEqual([onStoreError === 'local' ? 'served' : 'STORE_ERROR', 'STORE_ERROR', 'STORE_ERROR']);
 });

@@ -1,4 +1,4 @@
-import { concurrency } from 'headgate';
+import { concurrency, slidingWindow } from 'headgate';
 import { expect, it } from 'vitest';
 import { DAY, watch } from './kit.js';
 
@@ -81,6 +81,22 @@ export function waitingTests({ setup }) {
     await quiet();
     at(32_000);
     expect((await patient).allowed).toBe(true);
+  });
+
+  it.each([
+    ['text', () => '1/10s'],
+    ['objects', () => slidingWindow({ limit: 1, per: '10s' })],
+    ['both', (index) => (index % 2 ? '1/10s' : { per: 10_000, limit: 1, algorithm: 'slidingWindow' })],
+  ])('counts the waiters ahead under equal limits given as %s', async (_, limitsOf) => {
+    const { limiter, quiet } = await setup({ limits: '100/s' });
+    const controller = new AbortController();
+    const waiters = Array.from({ length: 6 }, (_, index) =>
+      watch(limiter.acquire('k', { limits: limitsOf(index), maxWait: '20s', signal: controller.signal })),
+    );
+    await quiet();
+    await quiet();
+    expect(waiters.map(({ state }) => state).join()).toBe('resolved,pending,pending,rejected,rejected,rejected');
+    controller.abort();
   });
 
   it('rejects a cost that can never fit, and serves those behind it', async () => {

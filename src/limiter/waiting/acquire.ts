@@ -62,6 +62,7 @@ function wait(entry: UserEntry, deadlineMs: number, signal: AbortSignal | undefi
       reject,
       stopWatching: undefined,
       isWaiting: true,
+      asksBefore: 0,
       countedPlan: undefined,
       heapIndex: -1,
       previous: undefined,
@@ -73,12 +74,12 @@ function wait(entry: UserEntry, deadlineMs: number, signal: AbortSignal | undefi
 }
 
 function lineFor({ core, table, key }: UserEntry): Line {
-  const { clock } = core.config.store;
+  const { store } = core.config;
   // There a line's timer would end with the request that set it, so each waiter has a line to itself.
-  if (isRequestBound) return new Line(clock, () => {});
+  if (isRequestBound) return new Line(store, () => {});
   let line = lines.get(table, key) as Line | undefined;
   if (line === undefined) {
-    line = new Line(clock, () => lines.delete(table, key));
+    line = new Line(store, () => lines.delete(table, key));
     lines.set(table, key, line);
   }
   return line;

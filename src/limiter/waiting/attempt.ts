@@ -2,6 +2,7 @@
 
 import type { Plan } from '../../algorithms/plan.ts';
 import type { Decision } from '../../decision.ts';
+import { HeadgateError } from '../../errors.ts';
 import { ALLOWED, type Outcome } from '../../rules/call.ts';
 import { knownWaitMs } from '../../rules/verdict.ts';
 import { isRequestBound } from '../../runtime.ts';
@@ -37,8 +38,10 @@ export function rulingsFor(entries: readonly UserEntry[]): (Ruling | Error)[] | 
       // With no policy given, waiting for the store is waiting out its refusals.
       const policy = entry.core.config.onStoreError ?? 'deny';
       const ruling = policy === 'throw' ? (error as Error) : ruleByPolicy([entry], policy, error);
-      rulings.push(ruling);
-      if ('by' in ruling && ruling.outcomes[0]?.verdict !== ALLOWED) break;
+      const isRefused = 'by' in ruling && ruling.outcomes[0]?.verdict !== ALLOWED;
+      const isFinal = isRefused && entry.core.config.store.isClosed;
+      rulings.push(isFinal ? closedError(entry.core.name, error) : ruling);
+      if (isRefused && !isFinal) break;
     }
     return rulings;
   };
@@ -47,6 +50,12 @@ export function rulingsFor(entries: readonly UserEntry[]): (Ruling | Error)[] | 
     entries.map(({ call }) => call),
   );
   return Array.isArray(outcomes) ? byStore(outcomes) : outcomes.then(byStore, byPolicy);
+}
+
+function closedError(limiter: string, cause: unknown): HeadgateError {
+  const advice = 'Let waiters finish, or abort them, before you close it.';
+  const message = `Limiter '${limiter}' gave no permit: its store's client is closed. ${advice}`;
+  return new HeadgateError('STORE_ERROR', message, { cause });
 }
 
 export function refusalOf(

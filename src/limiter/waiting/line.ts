@@ -2,38 +2,45 @@ import type { Decision } from '../../decision.ts';
 import { TOO_LARGE } from '../../rules/call.ts';
 import { isSameCost } from '../../rules/cost.ts';
 import { detached } from '../../runtime.ts';
+import type { Backend } from '../../stores/backend.ts';
 import { setAlarm, timeOn } from '../../stores/clock.ts';
-import type { Clock } from '../../stores/types.ts';
 import type { Ruling, UserEntry } from '../core.ts';
 import { decisionIn } from '../decide.ts';
 import { assumedOutcome, decisionOf, withWait } from '../figures.ts';
 import { checkRuling } from '../mistakes.ts';
 import { HeldPermit } from '../permit.ts';
 import { type Refusal, refusalOf, rulingsFor } from './attempt.ts';
+import { MAX_PAUSE_MS, type Polls, pollsOf } from './polls.ts';
 import { type Waiter, Waiters } from './waiters.ts';
 
-/** How often to ask about what gives no sign: a place held by another process, or a store that is down. */
-const POLL_MS = 100;
 const MAX_GROUP_SIZE = 256;
 
 /** Serves one key's waiters in order. Only the front of the line asks the store, and the line has one timer. */
 export class Line {
   private readonly waiters = new Waiters();
-  private readonly clock: Clock | undefined;
+  private readonly store: Backend;
+  private readonly polls: Polls;
   private readonly onEmpty: () => void;
   private refusal: Refusal | undefined;
   private cancelAlarm: (() => void) | undefined;
   private isAsking = false;
   private isWoken = false;
+  private askCount = 0;
+  /** The refusals since a waiter last passed. */
+  private refusalCount = 0;
+  private heldAtMs = 0;
   /** How many to send to the store together: about twice as many as passed last time. */
   private groupSize = MAX_GROUP_SIZE;
 
-  constructor(clock: Clock | undefined, onEmpty: () => void) {
-    this.clock = clock;
+  constructor(store: Backend, onEmpty: () => void) {
+    this.store = store;
+    this.polls = pollsOf(store);
+    this.polls.add(this);
     this.onEmpty = onEmpty;
   }
 
   join(waiter: Waiter): void {
+    waiter.asksBefore = this.askCount;
     this.waiters.add(waiter);
     if (this.isAsking) return;
     if (this.refusal === undefined) {
@@ -41,9 +48,9 @@ export class Line {
       return;
     }
     const { refusal } = this;
-    const nowMs = timeOn(this.clock);
-    this.dropHopeless(refusal, nowMs);
-    if (refusal.waitMs === 0 && this.waiters.mostUrgent === waiter) this.sleep(refusal, nowMs);
+    const nowMs = timeOn(this.store.clock);
+    if (!this.dropHopeless(refusal, nowMs)) this.ask();
+    else if (refusal.waitMs === 0 && this.waiters.mostUrgent === waiter) this.sleep(refusal, nowMs);
   }
 
   abort(waiter: Waiter, reason: unknown): void {
@@ -68,9 +75,10 @@ export class Line {
     this.isAsking = true;
     while (this.waiters.first !== undefined && this.refusal === undefined) {
       this.isWoken = false;
+      this.askCount++;
       const group = this.waiters.front(this.groupSize);
       try {
-        const askedMs = timeOn(this.clock);
+        const askedMs = timeOn(this.store.clock);
         const rulings = rulingsFor(group.map(({ entry }) => entry));
         // Memory answers at once, so a waiter that fits is charged before `acquire` returns.
         this.serve(group, Array.isArray(rulings) ? rulings : await rulings, askedMs);
@@ -79,7 +87,9 @@ export class Line {
       }
     }
     this.isAsking = false;
-    if (this.waiters.first === undefined) this.onEmpty();
+    if (this.waiters.first !== undefined) return;
+    this.polls.remove(this);
+    this.onEmpty();
   }
 
   private serve(group: readonly Waiter[], rulings: readonly (Ruling | Error)[], askedMs: number): void {
@@ -99,6 +109,7 @@ export class Line {
   }
 
   private admit(waiter: Waiter, permit: HeldPermit): void {
+    this.refusalCount = 0;
     if (waiter.isWaiting) this.end(waiter, permit);
     // It was aborted while the store was deciding. Only a broken clock can fail this, and the next call reports that.
     else permit.refund().catch(() => {});
@@ -106,10 +117,11 @@ export class Line {
 
   /** Puts the line to sleep behind a refused waiter, unless that one must leave. */
   private hold(first: Waiter, refusal: Refusal): void {
-    const nowMs = timeOn(this.clock);
+    const nowMs = timeOn(this.store.clock);
     if (this.isWoken && refusal.decision.reason !== 'unavailable') {
       // The refusal may be stale, so the line asks again; but not for those whose time is up.
       for (let late = this.waiters.mostUrgent; late && late.deadlineMs < nowMs; late = this.waiters.mostUrgent) {
+        if (this.isNew(late)) break;
         this.end(late, refusal.decision);
       }
       return;
@@ -118,51 +130,74 @@ export class Line {
     for (let waiter: Waiter | undefined = first; isTooLate(waiter, refusal, 0, nowMs); ) {
       this.end(waiter, refusal.decision);
       waiter = this.waiters.first;
-      if (waiter === undefined || !isAlike(waiter.entry, first.entry)) return;
+      if (waiter === undefined || this.isNew(waiter) || !isAlike(waiter.entry, first.entry)) return;
     }
+    if (!this.dropHopeless(refusal, nowMs)) return;
     this.refusal = refusal;
-    this.dropHopeless(refusal, nowMs);
+    this.refusalCount++;
+    this.heldAtMs = nowMs;
     this.sleep(refusal, nowMs);
   }
 
-  /** Ends the wait of those behind the first who cannot be served in time. */
-  private dropHopeless(refusal: Refusal, nowMs: number): void {
+  /** Whether it came after the store was last asked. Much may have changed since, so that answer cannot reject it. */
+  private isNew(waiter: Waiter): boolean {
+    return waiter.asksBefore === this.askCount;
+  }
+
+  /** Ends the wait of those behind the first who cannot be served in time. False if that takes a newer answer. */
+  private dropHopeless(refusal: Refusal, nowMs: number): boolean {
     const { waiters } = this;
     const waitMs = Math.max(0, refusal.atMs + refusal.waitMs - nowMs);
+    let isSettled = true;
     for (let waiter = waiters.firstUncounted; waiter; waiter = waiters.firstUncounted) {
       const { core, call } = waiter.entry;
       const plan = refusal.storedPlan ?? call.plan;
       // Without the store, the key may have stored limits that nobody here knows.
       const spanMs = waiters.count(waiter, plan);
       if (waiter === waiters.first || refusal.decision.degraded || !refusal.isPlanLasting) continue;
+      if (spanMs < Infinity && !isTooLate(waiter, refusal, spanMs, nowMs)) continue;
+      if (this.isNew(waiter)) {
+        waiters.uncount(waiter, plan);
+        isSettled = false;
+        break;
+      }
       if (spanMs === Infinity) this.end(waiter, decisionOf(core.name, call, assumedOutcome(plan, TOO_LARGE), false));
-      else if (isTooLate(waiter, refusal, spanMs, nowMs))
-        this.end(waiter, withWait(refusal.decision, waitMs + spanMs || refusal.decision.retryAfterMs));
+      else this.end(waiter, withWait(refusal.decision, waitMs + spanMs || refusal.decision.retryAfterMs));
     }
     for (let waiter = waiters.mostUrgent; waiter && isTooLate(waiter, refusal, 0, nowMs); waiter = waiters.mostUrgent) {
-      if (waiter === waiters.first) this.wake();
+      if (this.isNew(waiter)) return false;
+      // The next one may cost less.
+      if (waiter === waiters.first) isSettled = false;
       this.end(waiter, refusal.decision);
     }
+    return isSettled;
   }
 
-  private sleep({ atMs, waitMs, isPolled, decision }: Refusal, nowMs: number): void {
-    const untilDeadlineMs = (this.waiters.mostUrgent?.deadlineMs ?? Infinity) - nowMs;
-    // Polls are spread out, so that processes do not keep meeting.
-    const pollMs = isPolled ? Math.ceil(POLL_MS * (0.5 + Math.random() / 2)) : Infinity;
-    const dueMs = waitMs > 0 ? atMs + waitMs - nowMs : Math.min(pollMs, untilDeadlineMs);
-    // A refusal made without the store says nothing of what the store will say once it is back.
-    const delayMs = decision.degraded ? Math.min(dueMs, POLL_MS) : dueMs;
+  private sleep(refusal: Refusal, nowMs: number): void {
+    const { atMs, waitMs, decision } = refusal;
+    const dueMs = (waitMs > 0 ? atMs + waitMs : (this.waiters.mostUrgent?.deadlineMs ?? Infinity)) - nowMs;
+    // Less the time asleep so far, so that newcomers cannot keep putting the next ask off.
+    const pauseMs = this.pauseMsAfter(refusal) - Math.max(0, nowMs - this.heldAtMs);
     this.cancelAlarm?.();
-    if (delayMs <= 0) {
+    if (dueMs <= 0 || pauseMs <= 0) {
       this.refusal = undefined;
       if (!this.isAsking) this.wake();
       return;
     }
     // A store comes back in real time, whatever clock it has.
-    const clock = decision.reason === 'unavailable' ? undefined : this.clock;
-    this.cancelAlarm = setAlarm(clock, delayMs, true, () => {
+    const clock = decision.reason === 'unavailable' ? undefined : this.store.clock;
+    const ring = (): void => {
       if (!this.isAsking) this.ask();
-    });
+    };
+    this.cancelAlarm =
+      dueMs <= pauseMs ? setAlarm(clock, dueMs, true, ring) : this.polls.schedule(clock, pauseMs, ring);
+  }
+
+  /** The longest that a refusal may be trusted. */
+  private pauseMsAfter({ waitMs, isPolled, decision }: Refusal): number {
+    // A refusal made without the store says nothing of what the store will say once it is back.
+    if (decision.degraded || (isPolled && waitMs === 0)) return this.polls.pauseMs(this.refusalCount - 1);
+    return this.store.isShared ? MAX_PAUSE_MS : Infinity;
   }
 
   private end(waiter: Waiter, decision: Decision): void {
@@ -183,5 +218,7 @@ function isTooLate({ deadlineMs }: Waiter, { atMs, waitMs }: Refusal, spanMs: nu
 }
 
 function isAlike({ call: a }: UserEntry, { call: b }: UserEntry): boolean {
-  return a.plan === b.plan && isSameCost(a.cost, b.cost) && a.isPartial === b.isPartial;
+  return (
+    (a.plan === b.plan || a.plan.text === b.plan.text) && isSameCost(a.cost, b.cost) && a.isPartial === b.isPartial
+  );
 }

@@ -12,10 +12,20 @@ export interface Waiter extends Timed {
   readonly reject: (error: unknown) => void;
   stopWatching: (() => void) | undefined;
   isWaiting: boolean;
+  /** How often its line had asked the store when it joined. */
+  asksBefore: number;
   /** The limits under which its cost is in the line's totals. */
   countedPlan: Plan | undefined;
   previous: Waiter | undefined;
   next: Waiter | undefined;
+}
+
+const meterTexts = new WeakMap<Meter, string>();
+
+/** The same for equal limits, however each was written and whichever call or limiter brought it. */
+function textOf(meter: Meter): string {
+  if (!meterTexts.has(meter)) meterTexts.set(meter, JSON.stringify(meter));
+  return meterTexts.get(meter) as string;
 }
 
 /** Waiters in order of arrival, any of which may leave. */
@@ -25,7 +35,7 @@ export class Waiters {
   firstUncounted: Waiter | undefined;
   private last: Waiter | undefined;
   private readonly deadlines = new Deadlines<Waiter>();
-  private readonly queuedUnits = new Map<Meter, number>();
+  private readonly queuedUnits = new Map<string, number>();
 
   /** The one whose `maxWait` ends first. */
   get mostUrgent(): Waiter | undefined {
@@ -73,17 +83,25 @@ export class Waiters {
     for (const meter of plan.meters) {
       const need = needOf(meter, waiter.entry.call);
       if (need > meter.limit) return Infinity;
-      if (meter.limit > 0) spanMs = Math.max(spanMs, meter.shortestSpanMs(this.queuedUnits.get(meter) ?? 0));
+      if (meter.limit > 0) spanMs = Math.max(spanMs, meter.shortestSpanMs(this.queuedUnits.get(textOf(meter)) ?? 0));
     }
     return spanMs;
+  }
+
+  /** Takes back the last `count`. */
+  uncount(waiter: Waiter, plan: Plan): void {
+    this.firstUncounted = waiter;
+    waiter.countedPlan = undefined;
+    this.addUnits(waiter, plan, -1);
   }
 
   private addUnits({ entry: { call } }: Waiter, plan: Plan, sign: number): void {
     for (const meter of plan.meters) {
       // A cost that can never fit leaves at once, and must not make the sum inexact meanwhile.
-      const units = (this.queuedUnits.get(meter) ?? 0) + sign * Math.min(meter.limit, needOf(meter, call));
-      if (units > 0) this.queuedUnits.set(meter, units);
-      else this.queuedUnits.delete(meter);
+      const text = textOf(meter);
+      const units = (this.queuedUnits.get(text) ?? 0) + sign * Math.min(meter.limit, needOf(meter, call));
+      if (units > 0) this.queuedUnits.set(text, units);
+      else this.queuedUnits.delete(text);
     }
   }
 }
