@@ -8,6 +8,8 @@ import { withSharedBody } from './core/shared-body.ts';
 import type { Awaitable, HasLimiter, Options, Tiers } from './core/types.ts';
 import { type Lifetime, refusalResponse, watchEnding, withHeaders } from './core/web-exchange.ts';
 
+export { rateLimitHeaders } from './core/header-record.ts';
+
 type AnyArgs = [request: Request, ...rest: unknown[]];
 
 export type RateLimitOptions<Args extends AnyArgs = [request: Request]> = Options<Args, Awaitable<Response>>;

@@ -11,7 +11,11 @@ const SMALL_HEAP = '--max-old-space-size=32';
 const PRELUDE = `
   import { addressKey, createLimiter, gcra, slidingWindow, tokenBucket } from 'headgate';
   import { throttledFetch } from 'headgate/outbound';
+  import { redisStore } from 'headgate/redis';
+  import { rateLimitHeaders, withRateLimit } from 'headgate/web';
   const limiter = createLimiter({ limits: '1/s' });
+  const client = { createScript() {}, evalsha() {} };
+  const wrap = (options) => withRateLimit(() => {}, { limiter, ...options });
   const text = '1/s;'.repeat(1e8);
   const bigint = 1n << 60_000_000n;
   const list = Object.assign([], { length: 1e9 });
@@ -46,6 +50,14 @@ const PLACES = [
   'limiter.block("user", huge)',
   'throttledFetch(limiter, { key: huge })',
   'throttledFetch(limiter, { retries: huge })',
+  'redisStore({ client, prefix: huge })',
+  'redisStore({ client, keySecret: huge })',
+  'wrap({ trustProxy: huge })',
+  'wrap({ trustProxy: [huge] })',
+  'wrap({ headers: huge })',
+  'wrap({ headers: [huge] })',
+  'rateLimitHeaders(huge)',
+  'rateLimitHeaders(limiter.tryConsumeSync("user"), huge)',
 ];
 
 /** What each place makes of the value, in a process with a small heap. */
@@ -74,8 +86,15 @@ test('so are many inputs that are each within bounds', async () => {
     'createLimiter({ limits: { algorithm: "gcra", ...record } })',
     'limiter.tryConsume(Array(100_000).fill("k".repeat(16_000)))',
     'limiter.tryConsume(Array(100_000).fill(10n ** 16_000n))',
+    'wrap({ trustProxy: ",".repeat(4_000_000) })',
   ];
   expect(await outcomesOf('undefined', places)).toEqual(refusals(places));
+});
+
+test('a long list of proxies is still read, as a list or as text', async () => {
+  const ranges = 'Array.from({ length: 20_000 }, (_, index) => "2001:db8:" + index.toString(16) + "::/48")';
+  const places = ['wrap({ trustProxy: huge })', 'wrap({ trustProxy: huge.join(", ") })'];
+  expect(Object.values(await outcomesOf(ranges, places))).toEqual(['taken', 'taken']);
 });
 
 test('the longest bigint keys are still keys', () => {

@@ -30,7 +30,7 @@ const EXPORTS = {
   'headgate/hono': ['rateLimit'],
   'headgate/node': ['rateLimit'],
   'headgate/nest': ['RateLimit', 'RateLimitGuard', 'RateLimitModule'],
-  'headgate/web': ['rateLimitOf', 'withRateLimit'],
+  'headgate/web': ['rateLimitHeaders', 'rateLimitOf', 'withRateLimit'],
   'headgate/otel': ['instrument'],
   'headgate/prometheus': ['instrument'],
 };

@@ -13,7 +13,7 @@ import { checkOptions, describe } from '../../limits/check.ts';
 import { PendingAnswer, parseHold } from './answer.ts';
 import { type AddressFinder, createAddressFinder, type Origin } from './client-address.ts';
 import { createFinish } from './count.ts';
-import { parseHeaderStyles } from './headers.ts';
+import { hasQuota, parseHeaderStyles } from './headers.ts';
 import { ALL_OPTIONS, checkFunction, configError, firstSet, isThenable, RULE_OPTIONS } from './options.ts';
 import type { Report } from './report.ts';
 import { ROUTE_COST, shareCost } from './route-cost.ts';
@@ -106,7 +106,7 @@ export function createGate<Args extends unknown[]>(
     }
 
     const permit = await (entries.length === 1 ? acquireOne(entries[0]) : tryAcquireAll(entries));
-    const isReported = isEnforced && styles.length > 0 && permit.limit !== Infinity && permit.reason !== 'unavailable';
+    const isReported = isEnforced && styles.length > 0 && hasQuota(permit);
     return {
       permit,
       firstEntry: entries[0],

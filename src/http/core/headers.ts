@@ -1,7 +1,7 @@
 // The drafts are versions of https://datatracker.ietf.org/doc/draft-ietf-httpapi-ratelimit-headers/
+import { HeadgateError, type InputCode } from '../../errors.ts';
 import type { Decision, LimitStatus } from '../../index.ts';
-import { checkChoice } from '../../limits/check.ts';
-import { configError } from './options.ts';
+import { checkChoice, MAX_READ_LENGTH } from '../../limits/check.ts';
 import { wholeSeconds } from './refusal.ts';
 import { type HeaderSink, type HeaderWriter, type Report, statusesOf } from './report.ts';
 import type { HeaderStyle } from './types.ts';
@@ -13,15 +13,28 @@ const WRITERS: Record<HeaderStyle, HeaderWriter> = {
   legacy: writeLegacy,
 };
 
-export function parseHeaderStyles(headers: unknown = 'draft-6'): HeaderWriter[] {
+/** `name` is what the user knows the value as. */
+export function parseHeaderStyles(
+  headers: unknown = 'draft-6',
+  name = 'headers',
+  code: InputCode = 'INVALID_CONFIG',
+): HeaderWriter[] {
   if (headers === false) return [];
   const choices = Object.keys(WRITERS) as HeaderStyle[];
-  const given: unknown[] = Array.isArray(headers) ? headers : [headers];
-  const styles = new Set(given.map((style) => checkChoice(style, 'headers', choices, 'INVALID_CONFIG')));
+  const given: unknown[] = Array.isArray(headers) && headers.length <= MAX_READ_LENGTH ? headers : [headers];
+  const styles = new Set(Array.from(given, (style) => checkChoice(style, name, choices, code)));
   if (styles.has('draft-8') && (styles.has('draft-6') || styles.has('draft-7'))) {
-    throw configError("headers cannot have 'draft-8' with an earlier draft: they write the same fields. Keep one.");
+    throw new HeadgateError(
+      code,
+      `${name} cannot have 'draft-8' with an earlier draft: they write the same fields. Keep one.`,
+    );
   }
   return [...styles].map((style) => WRITERS[style]);
+}
+
+/** Whether the decision knows of a limit to tell the client about. */
+export function hasQuota({ limit, reason }: Decision): boolean {
+  return limit !== Infinity && reason !== 'unavailable';
 }
 
 function writeDraft6(sink: HeaderSink, binding: Decision, reports: readonly Report[]): void {

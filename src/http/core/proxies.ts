@@ -1,11 +1,14 @@
 import { type Address, parseAddress } from '../../limits/address.ts';
-import { checkCount, describe } from '../../limits/check.ts';
+import { checkCount, describe, MAX_READ_LENGTH } from '../../limits/check.ts';
 import { configError } from './options.ts';
 
 /** Whether the sender at `address`, which is `hop` steps away from this server's own peer, is a trusted proxy. */
 export type Trust = (address: string | undefined, hop: number) => boolean;
 
 const MAX_HOPS = 100;
+/** Several times the ranges that the largest clouds publish. */
+const MAX_RANGES = 100_000;
+const MAX_TEXT_LENGTH = 50 * MAX_RANGES;
 const IPV4_MAPPED_PREFIX_BITS = 96;
 
 export function parseTrustProxy(trustProxy: unknown): Trust {
@@ -14,8 +17,13 @@ export function parseTrustProxy(trustProxy: unknown): Trust {
     const hops = checkCount(trustProxy, 'trustProxy', 'INVALID_CONFIG', 0, MAX_HOPS);
     return (_address, hop) => hop < hops;
   }
-  const list = typeof trustProxy === 'string' ? trustProxy.split(',') : trustProxy;
-  const ranges = (Array.isArray(list) ? list : [list]).map(parseRange);
+  const isText = typeof trustProxy === 'string' && trustProxy.length <= MAX_TEXT_LENGTH;
+  const given = isText ? trustProxy.split(',', MAX_RANGES + 1) : trustProxy;
+  const list: unknown[] = Array.isArray(given) ? given : [given];
+  if (list.length > MAX_RANGES) {
+    throw configError("trustProxy may list at most 100,000 addresses. Write them as ranges, such as '10.0.0.0/8'.");
+  }
+  const ranges = list.map(parseRange);
   return (text) => {
     const address = text === undefined ? undefined : parseAddress(text);
     return ranges.some(([base, bits]) => address?.kind() === base.kind() && address.match(base, bits));
@@ -23,7 +31,8 @@ export function parseTrustProxy(trustProxy: unknown): Trust {
 }
 
 function parseRange(cidr: unknown): [base: Address, bits: number] {
-  const [, host = '', prefix] = (typeof cidr === 'string' && /^([^/]+)(?:\/(\d{1,3}))?$/.exec(cidr.trim())) || [];
+  const isReadable = typeof cidr === 'string' && cidr.length <= MAX_READ_LENGTH;
+  const [, host = '', prefix] = (isReadable && /^([^/]+)(?:\/(\d{1,3}))?$/.exec(cidr.trim())) || [];
   const base = parseAddress(host);
   if (base) {
     const maxBits = base.kind() === 'ipv4' ? 32 : 128;

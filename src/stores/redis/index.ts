@@ -1,5 +1,5 @@
 import { HeadgateError } from '../../errors.ts';
-import { checkBoolean, checkCount, checkOptions, describe, kindOnly } from '../../limits/check.ts';
+import { checkBoolean, checkCount, checkOptions, describe, kindOnly, MAX_READ_LENGTH } from '../../limits/check.ts';
 import { parseDuration } from '../../limits/duration.ts';
 import type { Duration } from '../../limits/types.ts';
 import { checkClock } from '../clock.ts';
@@ -52,6 +52,10 @@ export function redisStore(options: RedisStoreOptions): Store {
   checkOptions(options, OPTIONS, 'redisStore', CODE);
   const { prefix = 'hg', timeout = 500, instances = 1, shards = 16, keySecret, denyCache = false } = options;
   const direct = connectionTo(options.client, options.clock !== undefined);
+  for (const [name, text] of Object.entries({ prefix, keySecret })) {
+    if (typeof text !== 'string' || text.length <= MAX_READ_LENGTH) continue;
+    throw new HeadgateError(CODE, `${name} must be at most 16,384 characters, but has ${text.length}. Shorten it.`);
+  }
   if (typeof prefix !== 'string' || prefix === '' || /[{}]/.test(prefix) || !isWellFormed(prefix)) {
     const advice = "The store chooses each key's hash tag. Write, for example, prefix: 'myapp'.";
     throw new HeadgateError(CODE, `prefix must be text with no braces, but is ${describe(prefix)}. ${advice}`);

@@ -1,5 +1,6 @@
 import type { Permit } from 'headgate';
-import { rateLimitOf, withRateLimit } from 'headgate/web';
+import { createLimiter } from 'headgate';
+import { rateLimitHeaders, rateLimitOf, withRateLimit } from 'headgate/web';
 
 const address = (request: Request) => request.headers.get('cf-connecting-ip');
 const request = new Request('http://127.0.0.1/');
@@ -32,3 +33,9 @@ withRateLimit((request: Request & { user: string }) => new Response(request.user
 withRateLimit(() => new Response(), { limts: '5/min' });
 // @ts-expect-error Misspelt tier.
 withRateLimit(() => new Response(), { tiers: { pro: '5/min' }, tier: 'por' });
+
+const decision = await createLimiter({ limits: '5/min' }).tryConsume('k');
+new Response(null, { headers: rateLimitHeaders(decision) });
+rateLimitHeaders(decision, ['draft-8', 'legacy']) satisfies Record<string, string>;
+// @ts-expect-error No such style.
+rateLimitHeaders(decision, 'draft-9');
