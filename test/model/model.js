@@ -1,8 +1,9 @@
 // A slow, plain limiter with headgate's methods. It takes limits only as a named record of limit data.
 import { FOREVER, KeyRecord, usageId } from './record.js';
-import { max, min, sizeOf } from './usage.js';
+import { leaseOf, max, min, sizeOf } from './usage.js';
 
 const UNKNOWN_WAIT_MS = 1000;
+const MAX_OTHER_LIMITS = 256;
 const NO_LIMIT = { limit: Infinity, remaining: Infinity, retryAfterMs: 0, resetAfterMs: 0 };
 const REASONS = ['too-large', 'blocked', 'limited'];
 
@@ -64,6 +65,13 @@ function judge(part) {
   else if (rows.some(({ waitMs }) => waitMs > 0)) part.reason = 'limited';
 }
 
+/** Whether a call that would pass starts one more limit on a key that has all that it may. */
+function hasTooManyLimits({ rows, record, time, reason }) {
+  if (reason || rows.every(({ usage, limit }) => usage.used(limit, time) > 0n)) return false;
+  const ids = rows.map(({ name, limit }) => usageId(name, limit));
+  return record.countOthersInUse(ids, time) >= MAX_OTHER_LIMITS;
+}
+
 function blockIfLimited({ limiter, record, rows, reason, time }) {
   const isRateLimited = reason === 'limited' && rows.some(({ limit, waitMs }) => waitMs > 0 && !isPlaces(limit));
   if (isRateLimited && limiter.blockFor) record.block(time, limiter.blockFor, 'blockFor');
@@ -112,6 +120,7 @@ function decide(entries, mode) {
   const parts = partsOf(entries, limiter.now(), mode);
   const amount = partial ? cutToFit(parts[0], cost) : typeof cost === 'number' ? cost : 1;
   parts.forEach(judge);
+  if (parts.some(hasTooManyLimits)) throw invalid();
   const refusing = parts.filter((part) => part.reason && !part.limiter.shadow);
   const allowed = refusing.length === 0;
   if (mode !== 'peek') {
@@ -137,8 +146,28 @@ function decide(entries, mode) {
   };
 }
 
+/** Renews a part's places each third of their shortest lease. One that has lapsed is taken back if there is room. */
+function keepRenewing({ limiter, record, rows }) {
+  const places = rows.filter(({ limit }) => isPlaces(limit));
+  if (places.length === 0) return;
+  const periodMs = Math.ceil(Math.min(...places.map(({ limit }) => leaseOf(limit))) / 3);
+  limiter.store.setTimer(periodMs, () => {
+    if (places[0].cost === 0n) return;
+    keepRenewing({ limiter, record, rows });
+    const time = record.timeFor(limiter.now());
+    for (const row of places) {
+      const { name, limit, receipt } = row;
+      const usage = record.usage(name, limit);
+      if (!usage.refund(limit, time, receipt) && usage.used(limit, time) >= sizeOf(limit)) continue;
+      Object.assign(row, { usage, receipt: usage.charge(limit, time) });
+      record.time = time;
+    }
+  });
+}
+
 function permitOf(parts) {
   let isSettled = false;
+  parts.forEach(keepRenewing);
 
   /** Brings each row's charge to what `costOf` says. */
   function correct(costOf) {
@@ -258,7 +287,22 @@ class Limiter {
   }
 }
 
-export const modelStore = ({ clock }) => ({ clock, records: new Map() });
+export function modelStore({ clock }) {
+  let elapsedMs = 0;
+  let timers = [];
+  return {
+    clock,
+    records: new Map(),
+    setTimer: (delayMs, ring) => timers.push({ dueMs: elapsedMs + delayMs, ring }),
+    runTimers(durationMs) {
+      elapsedMs += durationMs;
+      const due = timers.filter(({ dueMs }) => dueMs <= elapsedMs).sort((a, b) => a.dueMs - b.dueMs);
+      timers = timers.filter(({ dueMs }) => dueMs > elapsedMs);
+      for (const { ring } of due) ring();
+    },
+  };
+}
+
 export const createLimiter = (options) => new Limiter(options);
 export const tryConsumeAll = (entries) => decide(entries, 'consume');
 export const tryAcquireAll = (entries) => decide(entries, 'acquire');

@@ -13,14 +13,15 @@ const RUNS_AT_ONCE = 8;
 export const MODEL = { name: 'model', api: model, makeStore: model.modelStore };
 export const MEMORY = { name: 'memory', api: headgate, makeStore: headgate.memoryStore };
 
-/** Starts a Redis for the calling test file. */
-export function useRedis() {
+/** Starts a Redis for the calling test file. Its stores use what `clientOf` makes of its client. */
+export function useRedis(clientOf = (client) => client) {
   const redis = sharedRedis();
   let stores = 0;
   return {
     name: 'redis',
     api: headgate,
-    makeStore: (options) => redisStore({ client: redis.client, prefix: `p${stores++}`, timeout: 30_000, ...options }),
+    makeStore: (options) =>
+      redisStore({ client: clientOf(redis.client), prefix: `p${stores++}`, timeout: 30_000, ...options }),
     get client() {
       return redis.client;
     },
@@ -35,14 +36,16 @@ function plain(result) {
   return { ...fieldsOf(result, DECISION_FIELDS), limits: result.limits.map((each) => fieldsOf(each, STATUS_FIELDS)) };
 }
 
-/** Plays turns on one subject. Its clock wakes no timer, so leases are never renewed. */
+/** Plays turns on one subject. Its timers, which renew leases, move only by the call `runTimers`. */
 export function playerOf({ api, makeStore }, limiterOptions) {
   let now = 0;
-  const store = makeStore({ clock: { now: () => now } });
+  const timers = headgate.manualClock();
+  const store = makeStore({ clock: Object.create(timers, { now: { value: () => now } }) });
   const limiters = limiterOptions.map((options) => api.createLimiter({ ...options, store, onStoreError: 'throw' }));
   const permits = new Map();
 
   function start({ method, limiter, permit, entries, args = [] }) {
+    if (method === 'runTimers') return (store.runTimers ?? timers.advance)(...args);
     if (entries) return api[method](entries.map((entry) => ({ ...entry, limiter: limiters[entry.limiter] })));
     return (permit === undefined ? limiters[limiter] : permits.get(permit))?.[method](...args);
   }

@@ -36,6 +36,11 @@ export class KeyRecord {
     return this.usages.get(id);
   }
 
+  /** How many limits that are not among `ids` have usage. */
+  countOthersInUse(ids, time) {
+    return [...this.usages].filter(([id, usage]) => !ids.includes(id) && usage.isInUse(time)).length;
+  }
+
   storedLimits(now) {
     return this.stored && now < this.stored.until ? this.stored.limits : undefined;
   }

@@ -12,6 +12,7 @@ export const min = (a, b) => (a < b ? a : b);
 const floorTo = (time, step) => time - (time % step);
 
 export const sizeOf = (limit) => BigInt(limit.capacity ?? limit.burst ?? limit.limit);
+export const leaseOf = (limit) => limit.lease ?? 30_000;
 
 /** The first time from `from` on at which `holds`, which stays true once it is. */
 function firstTime(from, holds) {
@@ -34,6 +35,10 @@ class Draining {
 
   used(limit, time) {
     return time >= this.endsAt ? 0n : this.left(limit, time);
+  }
+
+  isInUse(time) {
+    return time < this.endsAt;
   }
 
   timeWhenAtMost(limit, time, amount) {
@@ -195,6 +200,10 @@ class Sliding {
     return this.entries.filter(({ at, cost }) => at > since && cost > 0n);
   }
 
+  isInUse(time) {
+    return this.live(time).length > 0;
+  }
+
   used(_limit, time) {
     return this.live(time).reduce((sum, { cost }) => sum + cost, 0n);
   }
@@ -235,28 +244,40 @@ class Sliding {
 }
 
 class Places {
+  /** The first to end comes first. */
   leases = [];
 
   live(time) {
-    return this.leases.filter(({ endsAt }) => endsAt > time);
+    return this.leases.slice(this.countEndedBy(time));
+  }
+
+  countEndedBy(time) {
+    const index = this.leases.findIndex(({ endsAt }) => endsAt > time);
+    return index < 0 ? this.leases.length : index;
+  }
+
+  isInUse(time) {
+    return this.live(time).length > 0;
   }
 
   used(_limit, time) {
     return BigInt(this.live(time).length);
   }
 
-  timeWhenAtMost(limit, time, amount) {
-    return firstTime(time, (later) => this.used(limit, later) <= amount);
+  timeWhenAtMost(_limit, time, amount) {
+    return this.live(time).at(-1 - Number(amount))?.endsAt ?? time;
   }
 
   charge(limit, time) {
-    this.leases.push({ endsAt: time + BigInt(limit.lease ?? 30_000) });
-    return this.leases.at(-1);
+    const lease = { endsAt: time + BigInt(leaseOf(limit)) };
+    this.leases = this.live(time);
+    this.leases.splice(this.leases.findLastIndex(({ endsAt }) => endsAt <= lease.endsAt) + 1, 0, lease);
+    return lease;
   }
 
   refund(_limit, time, lease) {
     if (!this.live(time).includes(lease)) return false;
-    this.leases = this.leases.filter((other) => other !== lease);
+    this.leases.splice(this.leases.indexOf(lease), 1);
     return true;
   }
 
