@@ -1,19 +1,12 @@
 import { memoryStore } from 'headgate';
 import { redisStore } from 'headgate/redis';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { connectionTo } from '../../src/stores/redis/clients.ts';
 import { clientNamed, clients } from '../support/clients.js';
-import { freePort, startCluster, startRedis, startSentinel } from '../support/redis-server.js';
+import { freePort } from '../support/redis-server.js';
+import { serversByTopology } from './topologies.js';
 
-const servers = {};
-beforeAll(async () => {
-  [servers.standalone, servers.cluster, servers.sentinel] = await Promise.all([
-    startRedis(),
-    startCluster(),
-    startSentinel(),
-  ]);
-});
-afterAll(() => Promise.all(Object.values(servers).map((server) => server.stop())));
+const servers = serversByTopology();
 
 const named = (pattern) => clients.filter(({ name }) => pattern.test(name));
 const SOON = { interval: 5 };

@@ -6,23 +6,13 @@ import { Redis } from 'ioredis';
 import { createClient, RESP_TYPES } from 'redis';
 import { createClient as createClient4 } from 'redis4';
 import { RESP_TYPES as RESP_TYPES_5 } from 'redis5';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { errorKind } from '../../src/stores/redis/client-errors.ts';
 import { connectionTo } from '../../src/stores/redis/clients.ts';
 import { clientNamed, clients } from '../support/clients.js';
-import { startCluster, startRedis, startSentinel } from '../support/redis-server.js';
+import { serversByTopology } from './topologies.js';
 
-const servers = {};
-beforeAll(async () => {
-  await Promise.all(
-    Object.entries({ standalone: startRedis, cluster: startCluster, sentinel: startSentinel }).map(
-      async ([topology, start]) => {
-        servers[topology] = await start();
-      },
-    ),
-  );
-});
-afterAll(() => Promise.all(Object.values(servers).map((server) => server.stop())));
+const servers = serversByTopology();
 
 async function open(form, options) {
   const { client, close } = await form.connect(servers[form.topology], options);

@@ -1,19 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterAll, beforeAll, describe } from 'vitest';
+import { describe } from 'vitest';
 import { connectionTo } from '../../src/stores/redis/clients.ts';
 import { clientNamed, clients } from '../support/clients.js';
-import { startCluster, startRedis, startSentinel } from '../support/redis-server.js';
 import { countAllowed, freshPrefix, hourly, Ledger, limiterOn, PATIENT, test, times, untilOnRedis } from './harness.js';
+import { serversByTopology } from './topologies.js';
 
-const servers = {};
-beforeAll(async () => {
-  [servers.standalone, servers.cluster, servers.sentinel] = await Promise.all([
-    startRedis(),
-    startCluster(),
-    startSentinel(),
-  ]);
-});
-afterAll(() => Promise.all(Object.values(servers).map((server) => server.stop())));
+const servers = serversByTopology();
 
 const NO_QUEUE = { enableOfflineQueue: false };
 const DISABLED = { disableOfflineQueue: true };

@@ -7,8 +7,8 @@ import { afterAll, beforeAll, describe, expect, vi } from 'vitest';
 import { restoreNumbers, restoreNumbersAfterTime } from '../../src/stores/redis/clients/numbers.ts';
 import { storeSuite } from '../suite/index.js';
 import { clientNamed, clients } from '../support/clients.js';
-import { startCluster, startRedis, startSentinel } from '../support/redis-server.js';
 import { freshPrefix, hourly, limiterOn, PATIENT, patiently, test, times } from './harness.js';
+import { serversByTopology } from './topologies.js';
 
 // Every number is text, or under a prefix of `odd` or `even` every second one. In RESP3 Dragonfly would hand over a
 // fraction or an infinity that Redis cuts off, and no client would show it, so the script must return none.
@@ -27,20 +27,12 @@ vi.mock('../../src/stores/redis/script.generated.ts', async (importOriginal) => 
   return { ...original, SCRIPT, SCRIPT_SHA: createHash('sha1').update(SCRIPT).digest('hex') };
 });
 
-const servers = {};
+const servers = serversByTopology();
 let shared;
 beforeAll(async () => {
-  [servers.standalone, servers.cluster, servers.sentinel] = await Promise.all([
-    startRedis(),
-    startCluster(),
-    startSentinel(),
-  ]);
   shared = await clientNamed('ioredis 5').connect(servers.standalone);
 });
-afterAll(async () => {
-  await shared?.close();
-  await Promise.all(Object.values(servers).map((server) => server.stop()));
-});
+afterAll(() => shared?.close());
 
 storeSuite('with numbers as text', (options) =>
   redisStore({ client: shared.client, prefix: freshPrefix(), ...PATIENT, ...options }),
