@@ -68,7 +68,7 @@ export function ruleByPolicy(entries: readonly UserEntry[], policy: StoreErrorPo
 }
 
 function localStoreOf({ config: { store } }: Core): MemoryStore {
-  if (!localStores.has(store)) localStores.set(store, new MemoryStore(store.clock));
+  if (!localStores.has(store)) localStores.set(store, new MemoryStore({ clock: store.clock, perProcess: true }));
   return localStores.get(store) as MemoryStore;
 }
 

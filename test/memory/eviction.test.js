@@ -103,6 +103,37 @@ describe('maxKeys', () => {
     expect(await kept(charge(keysOf('x'.repeat(16_000), 1000)))).toBeLessThan(200);
   });
 
+  it.each([
+    ['long keys', 100, 100, keysOf('x'.repeat(16_000), 3000)],
+    ['keys into the last few places', 9990, 10_000, keysOf('flood', 300)],
+  ])('lifts no block and frees no exhausted key in a flood of %s', async (_, blocks, exhaustedCount, flood) => {
+    const { limiter, charge, kept } = setup(20_000);
+    const blocked = keysOf('blocked', blocks);
+    for (const key of blocked) await limiter.block(key, Infinity);
+    const exhausted = charge(keysOf('exhausted', exhaustedCount), { cost: 10 });
+    charge(flood);
+    expect([await kept(blocked), await kept(exhausted)]).toEqual([blocks, exhaustedCount]);
+  });
+
+  it('lifts no block in a flood of long keys that are each exhausted', async () => {
+    const { limiter, charge, kept } = setup(20_000);
+    const blocked = keysOf('blocked', 100);
+    for (const key of blocked) await limiter.block(key, Infinity);
+    charge(keysOf('x'.repeat(16_000), 1000), { cost: 10 });
+    expect(await kept(blocked)).toBe(100);
+  });
+
+  it('holds across many small limiters of a big store', async () => {
+    const { store } = setup(17_000);
+    const limiters = keysOf('name', 200).map((name) => createLimiter({ name, limits: '10/hour', store }));
+    const keys = keysOf('k', 100);
+    for (const limiter of limiters)
+      for (const key of keys) limiter.tryConsumeSync(key, { cost: key === 'k0' ? 10 : 1 });
+    const decisions = await Promise.all(limiters.flatMap((limiter) => keys.map((key) => limiter.peek(key))));
+    expect(decisions.filter(({ remaining }) => remaining < 10).length).toBeLessThanOrEqual(17_000);
+    expect(decisions.filter(({ allowed }) => !allowed)).toHaveLength(200);
+  });
+
   it('charges the right keys when a joint call makes room in mid-decision', async () => {
     const { limiter } = setup(20);
     for (let round = 0; round < 200; round++) {

@@ -83,3 +83,56 @@ it('lets a store that is no longer used be collected', async () => {
   `);
   expect(Number(output)).toBeLessThan(2e6);
 });
+
+it.each([
+  ['in memory', 'memoryStore({ clock })'],
+  ['on Redis, and in its local store', 'redisStore({ client: failingClient, clock })'],
+])('frees the names of dropped limiters %s, but not before their usage ends', async (_, makeStore) => {
+  const output = await outputOf(`
+    import { setTimeout as sleep } from 'node:timers/promises';
+    import { manualClock, memoryStore } from 'headgate';
+    import { redisStore } from 'headgate/redis';
+    import Redis from 'ioredis';
+    console.warn = () => {};
+    const failingClient = new Redis({ lazyConnect: true });
+    failingClient.connect = failingClient.sendCommand = () => Promise.reject(new Error('Down'));
+    async function bytesInUse() {
+      for (let round = 0; round < 3; round++) await sleep(10).then(() => gc());
+      return process.memoryUsage().heapUsed + process.memoryUsage().arrayBuffers;
+    }
+    const clock = manualClock();
+    const store = ${makeStore};
+    const use = (name) => createLimiter({ name, store, limits: '1/min' }).tryConsume('k');
+    await use('first');
+    const before = await bytesInUse();
+    for (let name = 0; name < 20_000; name++) await use('name' + name);
+    const live = (await bytesInUse()) - before;
+    const { allowed } = await use('name7');
+    clock.advance('1h');
+    let left = live;
+    for (let round = 0; round < 50 && left > 1.5e6; round++) left = (await sleep(300).then(bytesInUse)) - before;
+    console.log(JSON.stringify({ live, allowed, left }));
+    await use('first');
+  `);
+  const { live, allowed, left } = JSON.parse(output);
+  expect(allowed).toBe(false);
+  expect(live).toBeLessThan(50e6);
+  expect(left).toBeLessThanOrEqual(1.5e6);
+});
+
+it('lets limiters of one name share waiters, whatever has been collected', async () => {
+  const output = await outputOf(`
+    import { setTimeout as sleep } from 'node:timers/promises';
+    import { memoryStore } from 'headgate';
+    const store = memoryStore();
+    const limiterOf = () => createLimiter({ name: 'jobs', store, limits: '1/day' });
+    limiterOf();
+    await sleep(10).then(() => gc());
+    await limiterOf().tryConsume('k');
+    const waiter = limiterOf().acquire('k');
+    await sleep(10).then(() => gc());
+    await limiterOf().reset('k');
+    console.log((await waiter).allowed);
+  `);
+  expect(output).toBe('true');
+});

@@ -7,8 +7,9 @@ import type { StoredLimits } from '../../rules/record.ts';
 import { afterMs, detached, isRequestBound, monotonicMs, unref } from '../../runtime.ts';
 import { timeOn } from '../clock.ts';
 import type { Clock } from '../types.ts';
+import { type Evictable, evict, type Sample } from './eviction.ts';
 import { type KeyIndex, SEGMENT_COUNT } from './key-index.ts';
-import { BLOCKED_UNTIL, Heap, PRESSURE, type Ref } from './pages.ts';
+import { Heap, type Ref } from './pages.ts';
 
 /** What a table keeps in the space. */
 export interface Records {
@@ -26,11 +27,6 @@ const SWEEP_PAUSE_MS = 1000;
 /** Between sweeps a big store rests 1 ms for each this many keys, which holds sweeping near 1% of a core. */
 const KEYS_PER_PAUSE_MS = 100;
 
-// Eviction ranks, lowest first. Between the first two lie the shares in use.
-const EXPIRED = -1;
-const EXHAUSTED = 1;
-const BLOCKED = 2;
-
 const weightOf = (key: string): number => 1 + Math.floor(key.length / CHARACTERS_PER_KEY);
 
 export class Space {
@@ -40,7 +36,7 @@ export class Space {
   private readonly tables = new Set<Records>();
   private weight = 0;
   private isSplit = false;
-  private evictionSegment = 0;
+  private sampleNumber = 0;
   private sweep: Iterator<void> | undefined;
   private sweepNowMs = 0;
   private hasTimer = false;
@@ -55,11 +51,11 @@ export class Space {
     // Sweeping faster than keys arrive keeps up even where no timer fires.
     if (this.weight > SWEEP_ON_INSERT_ABOVE_KEYS || isRequestBound) this.sweepSome(2, nowMs);
     const weight = weightOf(key);
-    while (this.weight > 0 && this.weight + weight > this.maxKeys) this.evict(table, nowMs);
+    if (this.weight + weight > this.maxKeys) this.makeRoom(table, weight, nowMs);
     this.weight += weight;
     if (!this.isSplit && this.weight > SPLIT_ABOVE_KEYS) {
       this.isSplit = true;
-      for (const { index } of this.tables) index.split();
+      for (const { index } of this.tables) index.splitIfLarge();
     }
     this.watch(table);
     const ref = this.heap.allocate(meters);
@@ -76,7 +72,7 @@ export class Space {
   /** Sweeps the table for as long as it holds anything. */
   watch(table: Records): void {
     this.tables.add(table);
-    if (this.isSplit) table.index.split();
+    if (this.isSplit) table.index.splitIfLarge();
     if (this.hasTimer || isRequestBound) return;
     this.hasTimer = true;
     const space = new WeakRef<Space>(this);
@@ -146,39 +142,25 @@ export class Space {
     if (moved !== ref) segment.set(key, moved);
   }
 
-  /** Drops the least valuable keys of a small store, or of one segment of a big one, which is a fair sample. */
-  private evict(inserter: Records, nowMs: number): void {
-    this.evictionSegment = this.isSplit ? (this.evictionSegment + 1) % SEGMENT_COUNT : 0;
-    const tables = [...this.tables].sort((a, b) => Number(a === inserter) - Number(b === inserter));
-    const segments = tables.map(({ index }) => index.segments[this.evictionSegment]);
-    const ranks = new Float64Array(segments.reduce((count, segment) => count + segment.size, 0));
-    if (ranks.length === 0) return;
-    let position = 0;
-    for (const segment of segments) for (const ref of segment.values()) ranks[position++] = this.rankOf(ref, nowMs);
-
-    // Several go at once, so that the scan is paid for by many insertions; more, if they are all equally light.
-    const sorted = ranks.slice().sort();
-    const lowestCount = sorted.lastIndexOf(sorted[0]) + 1;
-    const spareCount = sorted[0] < EXHAUSTED ? Math.min(lowestCount, Math.ceil(ranks.length / 16)) : 0;
-    const count = Math.max(Math.ceil(ranks.length / 256), spareCount);
-    const cutoff = sorted[count - 1];
-    // Among light keys the oldest go. Among exhausted ones the inserting table's newest do, so a flood drops its own.
-    const tiesToDrop = count - sorted.indexOf(cutoff);
-    const firstTie = cutoff < EXHAUSTED ? 0 : sorted.lastIndexOf(cutoff) + 1 - count;
-    let tie = -firstTie;
-    position = 0;
-    for (const segment of segments) {
-      for (const [key, ref] of segment) {
-        const rank = ranks[position++];
-        if (rank < cutoff || (rank === cutoff && tie++ >= 0 && tie <= tiesToDrop)) this.remove(segment, key, ref);
-      }
-    }
+  private makeRoom(inserter: Records, weight: number, nowMs: number): void {
+    const store: Evictable = {
+      heap: this.heap,
+      sampleCount: this.isSplit ? SEGMENT_COUNT : 1,
+      nextSample: () => this.nextSample(inserter),
+      remove: (segment, key, ref) => this.remove(segment, key, ref),
+    };
+    while (this.weight > 0 && this.weight + weight > this.maxKeys) evict(store, nowMs);
   }
 
-  private rankOf(ref: Ref, nowMs: number): number {
-    const page = this.heap.pageOf(ref);
-    const base = page.baseOf(ref);
-    if (page.expiryMs(base) <= nowMs) return EXPIRED;
-    return page.cells[base + BLOCKED_UNTIL] > nowMs ? BLOCKED : Math.min(EXHAUSTED, page.cells[base + PRESSURE]);
+  private nextSample(inserter: Records): Sample {
+    this.sampleNumber = (this.sampleNumber + 1) % SEGMENT_COUNT;
+    const sample: Map<string, Ref>[] = [];
+    const add = ({ index }: Records): void => {
+      const segment = this.isSplit ? index.segmentInSample(this.sampleNumber) : index.segments[0];
+      if (segment !== undefined) sample.push(segment);
+    };
+    for (const table of this.tables) if (table !== inserter) add(table);
+    add(inserter);
+    return sample;
   }
 }

@@ -1,5 +1,6 @@
 import type { Outcome } from '../../rules/call.ts';
 import type { Backend, Entry } from '../backend.ts';
+import { TablesByName } from '../tables.ts';
 import type { Clock } from '../types.ts';
 import { decideStepByStep, stepsOf } from './across-shards.ts';
 import * as commands from './commands.ts';
@@ -15,7 +16,7 @@ export class RedisStore implements Backend {
   readonly clock: Clock | undefined;
   readonly instances: number;
   readonly #link: Link;
-  readonly #tables = new Map<string, RedisTable>();
+  readonly #tables = new TablesByName((name) => new RedisTable(this.#link, name));
 
   constructor(link: Link, instances: number) {
     this.clock = link.clock;
@@ -33,8 +34,7 @@ export class RedisStore implements Backend {
 
   /** `createLimiter` has made sure of the name. */
   table(name = ''): RedisTable {
-    if (!this.#tables.has(name)) this.#tables.set(name, new RedisTable(this.#link, name));
-    return this.#tables.get(name) as RedisTable;
+    return this.#tables.get(name);
   }
 
   canDecideWith(other: Backend): boolean {
