@@ -107,6 +107,7 @@ export class ContinuousBucket extends Counter {
  */
 export abstract class Stepper extends Counter {
   declare readonly isEpochAligned: boolean;
+  private lastStartMs = 0;
 
   constructor(mechanism: number, spec: MeterSpec, align: Align | undefined) {
     super(mechanism, spec);
@@ -117,6 +118,13 @@ export abstract class Stepper extends Counter {
     return this.isEpochAligned ? nowMs - floorToMultiple(nowMs, this.perMs) : undefined;
   }
 
+  private stepStartAt(atMs: number): number {
+    // On the epoch all keys share their steps, so the last start found saves a division.
+    if (atMs === this.lastStartMs || !this.isEpochAligned) return atMs;
+    this.lastStartMs = floorToMultiple(atMs, this.perMs);
+    return this.lastStartMs;
+  }
+
   /** Lowers the gauge for `steps` whole periods, which may be none. */
   protected abstract step(gauge: Gauge, steps: number): void;
 
@@ -125,7 +133,7 @@ export abstract class Stepper extends Counter {
     gauge.lifeMs = cells[slot + EMPTY_AT] - nowMs;
     if (gauge.lifeMs > 0) {
       // A clamp, or another alignment, may have left `AT` inside a step.
-      const elapsedMs = nowMs - (this.isEpochAligned ? floorToMultiple(cells[slot + AT], perMs) : cells[slot + AT]);
+      const elapsedMs = nowMs - this.stepStartAt(cells[slot + AT]);
       const steps = elapsedMs < perMs ? 0 : Math.floor(elapsedMs / perMs);
       gauge.used = cells[slot + USED];
       gauge.phase = elapsedMs - steps * perMs;

@@ -1,5 +1,6 @@
 // Turns a call's options into what a store is asked.
 
+import type { Meter } from '../algorithms/meter.ts';
 import { Plan } from '../algorithms/plan.ts';
 import { HeadgateError } from '../errors.ts';
 import { checkBoolean, checkCount, checkOptions, describe, isRecord, kindOnly } from '../limits/check.ts';
@@ -37,6 +38,8 @@ export const ACQUIRE_ENTRY: Method = { id: 5, name: 'An entry', mode: HOLD, opti
 /** A call, with the tier that its event reports. */
 export interface UserCall extends Call {
   readonly tier: string | undefined;
+  /** Its one limit, if it is plain enough for `Table.spendNow`. */
+  readonly leanMeter: Meter | undefined;
 }
 
 export function readCall(config: Config, method: Method, options: CallOptions = {}): UserCall {
@@ -52,6 +55,7 @@ export function readCall(config: Config, method: Method, options: CallOptions = 
   if (label !== undefined && (typeof label !== 'string' || label.length > MAX_LABEL_LENGTH)) {
     throw new HeadgateError(CODE, `label must be a string of at most 1,024 characters, but is ${kindOnly(label)}.`);
   }
+  const isPlain = plan.meters.length === 1 && cost.units > 0 && cost.byLimit === undefined && label === undefined;
   return {
     plan,
     mode: method.mode,
@@ -61,6 +65,7 @@ export function readCall(config: Config, method: Method, options: CallOptions = 
     blockForMs: method.blocks ? config.blockForMs : 0,
     label,
     tier: tier !== undefined && config.tiers.has(tier) ? tier : undefined,
+    leanMeter: isPlain ? plan.meters[0] : undefined,
   };
 }
 

@@ -102,18 +102,27 @@ export function decisionOf(limiter: string, call: Call, outcome: Outcome, degrad
   if (outcome.verdict !== ALLOWED || meters.length !== 1) {
     return new DecisionBuilder().add(limiter, call, outcome).build(outcome.granted, degraded);
   }
-  // The one limit binds and has no wait, so its status need not be built until it is asked for.
-  const meter = meters[0];
-  const gauge = outcome.gauges[0];
-  const figures = {
-    allowed: true,
-    granted: outcome.granted,
-    retryAfterMs: 0,
-    limit: meter.limit,
-    remaining: meter.limit - gauge.used,
-    resetAfterMs: meter.resetAfterMs(gauge),
+  return passOf(
+    limiter,
+    meters[0],
+    outcome.gauges[0].used,
+    meters[0].resetAfterMs(outcome.gauges[0]),
+    outcome.granted,
     degraded,
-  };
+  );
+}
+
+/** For a call that passed its one limit. That binds and has no wait, so its status is not built until it is asked for. */
+export function passOf(
+  limiter: string,
+  meter: Meter,
+  used: number,
+  resetAfterMs: number,
+  granted: number,
+  degraded: boolean,
+): Decision {
+  const { limit } = meter;
+  const figures = { allowed: true, granted, retryAfterMs: 0, limit, remaining: limit - used, resetAfterMs, degraded };
   return new PlainDecision(figures, meter, limiter);
 }
 

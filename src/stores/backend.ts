@@ -1,5 +1,6 @@
 // The one interface by which limiters know stores. It is not public.
 
+import type { Gauge, Meter } from '../algorithms/meter.ts';
 import type { Plan } from '../algorithms/plan.ts';
 import type { Adjustment } from '../rules/adjust.ts';
 import type { Call, Outcome } from '../rules/call.ts';
@@ -19,6 +20,11 @@ export interface Entry {
 export interface Table {
   /** On a store that answers at once and cannot fail. The outcome is reused by the next call. */
   decideNow?(key: string, call: Call): Outcome;
+  /**
+   * On such a store, the lean path: spends `units` of a key's one limit if that plainly passes. In any other case it
+   * changes nothing and gives nothing. The gauge is reused by the next call.
+   */
+  spendNow?(key: string, meter: Meter, units: number): Gauge | undefined;
   /** Decides calls in order, and stops after the first refusal. It may stop sooner, but not before the first call. */
   decideInTurn(key: string, calls: readonly Call[]): MaybePromise<Outcome[]>;
   adjust(key: string, adjustment: Adjustment): MaybePromise<void>;

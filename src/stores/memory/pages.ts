@@ -20,12 +20,15 @@ export const ABSENT: Ref = 0;
 export class Layout {
   readonly meters: readonly Meter[];
   readonly width: number;
+  /** The id of its meter, if it has just one. */
+  readonly soleId: string | undefined;
   rowCount = 0;
   openPage: Page | undefined;
   private readonly indexes: ReadonlyMap<string, number>;
 
   constructor(meters: readonly Meter[]) {
     this.meters = meters;
+    this.soleId = meters.length === 1 ? meters[0].id : undefined;
     this.width = this.offsetAt(meters.length);
     this.indexes = new Map(meters.map(({ id }, index) => [id, index]));
   }

@@ -11,6 +11,7 @@ import type { Table } from '../backend.ts';
 import { timeOn } from '../clock.ts';
 import type { Clock } from '../types.ts';
 import { KeyIndex } from './key-index.ts';
+import { BLOCKED_UNTIL, HEADER_WIDTH, type Heap, PRESSURE, TIME } from './pages.ts';
 import { Row } from './row.ts';
 import type { Records, Space } from './space.ts';
 
@@ -22,16 +23,38 @@ export class MemoryTable implements Table, Records {
   readonly index = new KeyIndex();
   readonly storedLimits: Records['storedLimits'] = new Map();
   readonly clock: Clock | undefined;
+  private readonly heap: Heap;
   private readonly row: Row;
+  private readonly gauge = new Gauge();
   private readonly lastOutcome = blankOutcome();
 
   constructor(space: Space, clock: Clock | undefined) {
     this.clock = clock;
+    this.heap = space.heap;
     this.row = new Row(space, this);
   }
 
   decideNow(key: string, call: Call): Outcome {
     return this.decide(key, call, timeOn(this.clock), SPEND, this.lastOutcome);
+  }
+
+  /** Less than half the work of `decide`. It leaves to that any key with more to it than usage under this limit. */
+  spendNow(key: string, meter: Meter, units: number): Gauge | undefined {
+    const nowMs = this.clock === undefined ? Date.now() : timeOn(this.clock);
+    const ref = this.index.segmentFor(key).get(key);
+    if (ref === undefined || (this.storedLimits.size > 0 && this.storedLimits.has(key))) return undefined;
+    const { gauge } = this;
+    const page = this.heap.pageOf(ref);
+    const base = page.baseOf(ref);
+    const { cells } = page;
+    if (page.layout.soleId !== meter.id || cells[base + TIME] > nowMs || cells[base + BLOCKED_UNTIL] > nowMs)
+      return undefined;
+    meter.read(page, base + HEADER_WIDTH, nowMs, gauge);
+    if (gauge.run === 0 || gauge.used + units > meter.limit) return undefined;
+    meter.charge(page, base + HEADER_WIDTH, nowMs, gauge, units, gauge.run);
+    cells[base + TIME] = nowMs;
+    cells[base + PRESSURE] = gauge.used / meter.limit;
+    return gauge;
   }
 
   decideInTurn(key: string, calls: readonly Call[]): Outcome[] {

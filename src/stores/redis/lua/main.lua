@@ -11,7 +11,7 @@
 -- before the general code is reached. Capitals that no file defines come from constants.ts.
 
 --@include batch/receipt
---@include lean
+--@include lean/stretches
 
 -- All that the general path is handed. It can see nothing else of the block below.
 local unfinished

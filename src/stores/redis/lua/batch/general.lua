@@ -67,7 +67,7 @@ local function replyOf(batch)
   end
   local start = #reply + 1
   reply[start] = replacedCount
-  for index, word in ipairs(batch.results) do reply[start + index] = word end
+  for index = 1, #batch.results do reply[start + index] = batch.results[index] end
   return reply
 end
 
@@ -112,8 +112,8 @@ local function runGeneral(batch)
       local ttlsFromMs = redisMs or batch.clockMs
       if isSolo then
         local untilMs = ttlsFromMs + batch.receiptMs
-        batch.records[SOLO_KEY].sections['receipt:' .. receiptName] =
-          packNumbers(untilMs) .. receiptOf(batch.sequence, reply, untilMs)
+        batch.records[SOLO_KEY].sections['receipt:' .. receiptName] = packNumbers(untilMs)
+          .. struct.pack(RECEIPT_FORMAT, RECEIPT_MARK, batch.sequence, untilMs) .. cmsgpack.pack(reply)
       end
       isDone = succeeds(batch, saveRecords, ttlsFromMs)
     end
@@ -129,6 +129,6 @@ local function runGeneral(batch)
   if not isSolo then
     writeReceipt(batch.keys[RECEIPT], batch.sequence, reply, redisMs, batch.receiptMs, batch.receiptUntilMs)
   end
-  for _, command in ipairs(batch.commands) do redis.call(unpack(command)) end
+  for index = 1, #batch.commands do redis.call(unpack(batch.commands[index])) end
   return reply
 end

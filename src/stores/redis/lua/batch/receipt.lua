@@ -17,16 +17,10 @@ local function replyInReceipt(receipt, sequence, redisMs)
   return nil, untilMs
 end
 
-local function receiptOf(sequence, reply, untilMs)
-  return struct.pack(RECEIPT_FORMAT, RECEIPT_MARK, sequence, untilMs) .. cmsgpack.pack(reply)
-end
-
 -- Keeps the reply for at least `keepMs`. `untilMs` is when the TTL of the receipt that it replaces ends.
 local function writeReceipt(key, sequence, reply, redisMs, keepMs, untilMs)
-  if untilMs and untilMs >= redisMs + keepMs then
-    redis.call('SET', key, receiptOf(sequence, reply, untilMs), 'KEEPTTL')
-  else
-    local ttlMs = keepMs + RECEIPT_SLACK_MS
-    redis.call('SET', key, receiptOf(sequence, reply, redisMs + ttlMs), 'PX', ttlMs)
-  end
+  local ttlMs = not (untilMs and untilMs >= redisMs + keepMs) and keepMs + RECEIPT_SLACK_MS
+  local receipt = struct.pack(RECEIPT_FORMAT, RECEIPT_MARK, sequence, ttlMs and redisMs + ttlMs or untilMs)
+    .. cmsgpack.pack(reply)
+  if ttlMs then redis.call('SET', key, receipt, 'PX', ttlMs) else redis.call('SET', key, receipt, 'KEEPTTL') end
 end

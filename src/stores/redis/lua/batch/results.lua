@@ -15,7 +15,8 @@ local function sayOutcome(results, call, outcome)
   elseif call.isPartial then
     results[#results + 1] = outcome.granted
   end
-  for _, gauge in ipairs(outcome.gauges) do
+  for index = 1, #outcome.gauges do
+    local gauge = outcome.gauges[index]
     local length = #results
     results[length + 1], results[length + 2], results[length + 3] = gauge.used, gauge.phase, gauge.lifeMs
     if not isCharged then

@@ -33,7 +33,8 @@ local function readHead(record, value)
   local keepUntilMs, blockedUntilMs, checksum, timeMs, position = struct.unpack('<dddd', value, idsEnd + 1)
   record.keepUntilMs, record.blockedUntilMs, record.timeMs = keepUntilMs, blockedUntilMs, timeMs
   local sum = keepUntilMs + blockedUntilMs + timeMs
-  for _, id in ipairs(record.headIds) do
+  for index = 1, #record.headIds do
+    local id = record.headIds[index]
     local slot = { struct.unpack('<ddddd', value, position) }
     record.slots[id], sum, position = slot, addSlot(sum, slot), position + SLOT_SIZE
   end

@@ -8,15 +8,16 @@ local WORDS_PER_COMMAND = 1000
 -- A save may delete this many, and two for each that it adds, so that deleting keeps up and no call pays for a burst.
 local SWEEPS_PER_SAVE = 32
 
--- Drops what has ended, and puts open lists back in their sections.
+-- Drops what has ended, and puts open lists back in their sections. Returns how much longer the record is needed.
 local function tidy(record, clockMs, redisMs)
   record.sweepAllowance = record.sweepAllowance + SWEEPS_PER_SAVE
+  local endMs = math.max(record.timeMs, record.blockedUntilMs)
   for id, slot in pairs(record.slots) do
     local isEnded = slot[EMPTY_AT] <= record.timeMs
     if (isEnded or record.lists[id]) and algorithmOfId(id).tidy(record, id, isEnded) then record.slots[id] = nil end
+    if slot[EMPTY_AT] > endMs then endMs = slot[EMPTY_AT] end
   end
-  local lifeMs = math.max(record.timeMs, record.blockedUntilMs) - clockMs
-  for _, slot in pairs(record.slots) do lifeMs = math.max(lifeMs, slot[EMPTY_AT] - clockMs) end
+  local lifeMs = endMs - clockMs
   for name, contents in pairs(record.sections) do
     local nowMs = name == 'limits' and clockMs or string.find(name, '^receipt:') and redisMs
     local leftMs = nowMs and unpackNumbers(contents, 1) - nowMs
@@ -36,7 +37,8 @@ end
 local function encodeRecord(record)
   local ids, body, isInHead = '', {}, {}
   local checksum = record.keepUntilMs + record.blockedUntilMs + record.timeMs
-  for index, id in ipairs(record.headIds) do
+  for index = 1, #record.headIds do
+    local id = record.headIds[index]
     local slot = record.slots[id] or blankSlot()
     ids, checksum, isInHead[id] = ids .. id .. ' ', addSlot(checksum, slot), true
     body[index] = struct.pack('<ddddd', unpack(slot))

@@ -3,7 +3,7 @@ local SLACK_MS = 5000
 -- A user's clock may stand still while Redis's runs.
 local SLACK_WITH_CLOCK_MS = 60000
 
-local function ttlFor(lifeMs, hasClock)
+local function ttlFor(lifeMs, isOnUsersClock)
   local stretchedMs = lifeMs > 0 and lifeMs + (lifeMs - lifeMs % 8) / 8 or 0
-  return stretchedMs + MAX_SKEW_MS + (hasClock and SLACK_WITH_CLOCK_MS or SLACK_MS)
+  return stretchedMs + MAX_SKEW_MS + (isOnUsersClock and SLACK_WITH_CLOCK_MS or SLACK_MS)
 end

@@ -16,7 +16,8 @@ end
 -- Charges a call that `judge` allowed, `outcome.count` times over. One that costs nothing writes nothing.
 local function charge(record, nowMs, call, outcome)
   local stamp = newStamp(record)
-  for index, meter in ipairs(outcome.plan.meters) do
+  for index = 1, #outcome.plan.meters do
+    local meter = outcome.plan.meters[index]
     local amount = chargeTo(meter, call, outcome) * outcome.count
     if amount > 0 then
       local slot, gauge = slotOf(record, meter), outcome.gauges[index]

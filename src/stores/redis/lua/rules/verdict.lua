@@ -7,7 +7,8 @@
 local function judge(record, nowMs, call, outcome)
   local plan, gauges, blockedMs = outcome.plan, outcome.gauges, record.blockedUntilMs - nowMs
   local verdict, granted = blockedMs > 0 and BLOCKED or ALLOWED, call.cost.units
-  for index, meter in ipairs(plan.meters) do
+  for index = 1, #plan.meters do
+    local meter = plan.meters[index]
     gauges[index] = meter.algorithm.read(record, meter, slotOf(record, meter), nowMs)
     local need, left = needOf(meter, call), meter[LIMIT] - gauges[index].used
     if need > left then verdict = math.max(verdict, need > meter[LIMIT] and TOO_LARGE or LIMITED) end
