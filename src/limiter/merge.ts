@@ -7,7 +7,7 @@ import { sumOfCosts } from '../rules/cost.ts';
 import type { UserCall } from './call.ts';
 import type { UserEntry } from './core.ts';
 
-/** The script unpacks a record's numbers onto Lua's stack, which holds 8,000. */
+/** Bounds the work of one decision on one record, which a script cannot split. */
 const MAX_LIMITS_PER_KEY = 1000;
 
 const isSameRecord = (a: UserEntry, b: UserEntry): boolean =>
