@@ -1,4 +1,4 @@
-// Runs luacheck on the script as Redis gets it, and on each file with only what it includes.
+// Runs luacheck on each script as Redis gets it, and on each file with only what it includes.
 import { spawnSync } from 'node:child_process';
 import { mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -7,6 +7,7 @@ import { CONSTANTS, LUA_FOLDER, linesOf } from './lua/assemble.js';
 import { ensureProgram } from './setup/programs.js';
 
 const REDIS_GLOBALS = ['redis', 'struct', 'cjson', 'cmsgpack', 'KEYS', 'ARGV'];
+const SCRIPTS = ['main', 'scan'];
 const UNDEFINED_VARIABLE = '113';
 
 function warningsOn(folder, name) {
@@ -15,7 +16,7 @@ function warningsOn(folder, name) {
   writeFileSync(file, lines.map(({ text }) => text).join('\n'));
   const options = ['--std', 'lua51', '--formatter', 'plain', '--codes', '--max-line-length', '120', '--no-config'];
   // A file by itself has functions that only others use.
-  if (name !== 'main') options.push('--only', UNDEFINED_VARIABLE);
+  if (!SCRIPTS.includes(name)) options.push('--only', UNDEFINED_VARIABLE);
   const globals = ['--read-globals', ...REDIS_GLOBALS, ...CONSTANTS.keys()];
   const { stdout, stderr, status } = spawnSync('luacheck', [file, ...options, ...globals], { encoding: 'utf8' });
   const found = [...stdout.matchAll(/script\.lua:(\d+):\d+: (.*)/g)].map(([, number, message]) => ({

@@ -2,7 +2,16 @@ export type { Decision, LimitStatus } from './decision.ts';
 export { HeadgateError } from './errors.ts';
 export { tryAcquireAll, tryConsumeAll } from './limiter/joint.ts';
 export { createLimiter } from './limiter/limiter.ts';
-export type { AcquireOptions, CallOptions, Cost, Entry, Limiter, LimiterOptions, Permit } from './limiter/types.ts';
+export type {
+  AcquireOptions,
+  CallOptions,
+  Cost,
+  Entry,
+  Inspection,
+  Limiter,
+  LimiterOptions,
+  Permit,
+} from './limiter/types.ts';
 export { addressKey } from './limits/address.ts';
 export { concurrency, fixedWindow, gcra, slidingLog, slidingWindow, tokenBucket } from './limits/limit.ts';
 export type { AddressKey, Duration, Key, Limit, Limits } from './limits/types.ts';

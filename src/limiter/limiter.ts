@@ -10,7 +10,9 @@ import { readConfig } from './config.ts';
 import { consumers } from './consume.ts';
 import { CORE, Core } from './core.ts';
 import { decideOne } from './decide.ts';
+import { inspect } from './inspect.ts';
 import { wake } from './key-state.ts';
+import { list } from './list.ts';
 import { withApartKey } from './shadow.ts';
 import type { Limiter, LimiterOptions, LimitNames, Permit } from './types.ts';
 import { acquire } from './waiting/acquire.ts';
@@ -73,6 +75,9 @@ export function createLimiter(options: LimiterOptions): Limiter {
       const plan = await table.getLimits(keyText(key));
       return plan && limitsRecord(plan.limits);
     },
+
+    inspect: (key, options) => inspect(core, key, options),
+    list: (options) => list(core, options),
 
     async history(key, options = {}) {
       checkOptions(options, ['tier', 'limits', 'max', 'offset'], 'history', CODE);

@@ -1,14 +1,12 @@
 // Keeps a shadow limiter from changing what an enforcing one of its name decides.
 
 import { describe } from '../limits/check.ts';
+import { APART_PREFIX } from '../limits/key.ts';
 import type { Call, Outcome } from '../rules/call.ts';
 import type { Table } from '../stores/backend.ts';
 import { warnOnce } from '../warn.ts';
 import type { Config } from './config.ts';
 import type { UserEntry } from './core.ts';
-
-/** No user's key starts with `#`, and no digest goes on like this. Part of the stored format. */
-const APART_PREFIX = '#shadow:';
 
 /** The ids of the limits that this process's enforcing limiters have on each table. */
 const enforcedIds = new WeakMap<Table, Set<string>>();

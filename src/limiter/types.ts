@@ -1,4 +1,4 @@
-import type { Decision, Reason } from '../decision.ts';
+import type { Decision, LimitStatus, Reason } from '../decision.ts';
 import type { HeadgateError } from '../errors.ts';
 import type { NoInfer } from '../limits/inference.ts';
 import type { Duration, Key, Limit, Limits } from '../limits/types.ts';
@@ -68,6 +68,38 @@ export interface HistoryOptions<Tier extends string = string> {
   max?: number | undefined;
   /** How many of the newest entries to pass over. */
   offset?: number | undefined;
+}
+
+export interface InspectOptions<Tier extends string = string> {
+  /** The tier whose limits to show usage under. A store does not know a key's tier. */
+  tier?: Tier | undefined;
+  /** The limits to show usage under, in place of the tier's. Stored limits still win. */
+  limits?: Limits | undefined;
+}
+
+export type KeyState = 'all' | 'blocked' | 'limited' | 'custom';
+
+export interface ListOptions<Tier extends string = string> extends InspectOptions<Tier> {
+  /** `'limited'`: a call of cost 1 would be refused now. `'custom'`: it has stored limits. Default: `'all'`. */
+  state?: KeyState | undefined;
+}
+
+/** Where one key stands. */
+export interface Inspection {
+  /** Works in any method. Where the store holds only a digest (`keySecret`, a long key), `list` gives an opaque value. */
+  readonly key: Key;
+  /** For people to read. It holds the key's own text, so escape it as you would that. */
+  readonly label: string;
+  /** As in a decision. */
+  readonly limits: readonly LimitStatus[];
+  /** 0 if it is not blocked, and `Infinity` if it is until lifted. */
+  readonly blockedForMs: number;
+  /** How far along a list in `blockFor` it is. */
+  readonly strikes: number;
+  /** As from `getLimits`. */
+  readonly storedLimits: Record<string, Limit> | undefined;
+  /** Until the first of them ends: `Infinity` with no `ttl`, and `undefined` with no stored limits. */
+  readonly storedLimitsForMs: number | undefined;
 }
 
 /**
@@ -147,6 +179,14 @@ export interface Limiter<Tier extends string = string, Name extends string = str
   setLimits(key: Key, limits: Limits, options?: { ttl?: Duration | undefined }): Promise<void>;
   getLimits(key: Key): Promise<Record<string, Limit> | undefined>;
   clearLimits(key: Key): Promise<void>;
+
+  /** The key's usage, block, strikes and stored limits. Changes nothing, and rejects while the store is down. */
+  inspect(key: Key, options?: InspectOptions<Tier>): Promise<Inspection>;
+  /**
+   * Inspects each key that has any of those, once, in no order. It reads a few at a time as you iterate, and may leave
+   * out keys that come or go meanwhile. If the store fails on the way, the loop throws `STORE_ERROR`.
+   */
+  list(options?: ListOptions<Tier>): AsyncIterable<Inspection>;
 
   /** The sliding log's live entries, newest first. With several logs, the longest. */
   history(key: Key, options?: HistoryOptions<Tier>): Promise<HistoryEntry[]>;

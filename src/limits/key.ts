@@ -1,16 +1,20 @@
 import { HeadgateError } from '../errors.ts';
 import { isAddressKey, KEY_TEXT } from './address.ts';
 import { isWithin, kindOnly } from './check.ts';
+import { DIGEST_TEXT, isDigestKey } from './digest.ts';
 
 const MAX_KEY_LENGTH = 16_384;
 /** Checked before a bigint is printed, which for a huge one takes seconds. */
 const BIGINT_KEYS_BELOW = 10n ** BigInt(MAX_KEY_LENGTH);
 
-// First characters that mark a form other than plain text. '#' is kept free for the Redis store's digests.
+// First characters that mark a form other than plain text. '#' is kept free for digests, and for `APART_PREFIX`.
 const QUOTE = 0x22;
 const HASH = 0x23;
 const AT = 0x40;
 const BRACKET = 0x5b;
+
+/** Before a key's text, names the record on which its shadow entries are set apart. Part of the stored format. */
+export const APART_PREFIX = '#shadow:';
 
 /**
  * The text that stands for a key in a store; different keys never share one. This is part of the stored format:
@@ -19,6 +23,7 @@ const BRACKET = 0x5b;
  *     "@home"         a string that starts with " # @ or [, as JSON
  *     @192.0.2.1      an address
  *     ["a",@::/56]    a list
+ *     #9f86d081…      a key known only by its digest
  */
 export function keyText(key: unknown): string {
   if (typeof key === 'string' && key.length > 0 && key.length <= MAX_KEY_LENGTH) {
@@ -31,6 +36,7 @@ export function keyText(key: unknown): string {
 function encode(key: unknown): string {
   if (isAddressKey(key)) return key[KEY_TEXT];
   if (Array.isArray(key) && key.length > 0) return encodeList(key);
+  if (isDigestKey(key)) return key[DIGEST_TEXT];
   const text = textOf(key, 'A key');
   if (text.length > MAX_KEY_LENGTH) throw tooLong();
   return typeof key === 'string' ? JSON.stringify(text) : text;
@@ -52,6 +58,12 @@ function encodeList(parts: readonly unknown[]): string {
 function textOf(part: unknown, subject: string): string {
   if (typeof part === 'bigint' && !isWithin(part, BIGINT_KEYS_BELOW)) throw tooLong();
   if ((typeof part === 'string' && part !== '') || typeof part === 'bigint' || Number.isFinite(part)) return `${part}`;
+  if (isDigestKey(part)) {
+    throw new HeadgateError(
+      'INVALID_ARGUMENT',
+      'A digest stands for a whole key, so it cannot be in a list. Pass it alone.',
+    );
+  }
   throw new HeadgateError(
     'INVALID_ARGUMENT',
     `${subject} must be a non-empty string, a finite number, a bigint or an addressKey(), but is ${kindOnly(part)}. ` +

@@ -1,8 +1,9 @@
 // Which limits a record keeps usage for.
 
 import { EMPTY_AT, emptySlot, type Gauge, type Meter, SLOT_WIDTH, type Slots } from '../algorithms/meter.ts';
-import type { Plan } from '../algorithms/plan.ts';
+import { NO_LIMITS, type Plan } from '../algorithms/plan.ts';
 import type { Outcome } from './call.ts';
+import { timeFor } from './clock.ts';
 import { NO_SLOT, type RecordView } from './record.ts';
 
 /** The most limits that a key keeps usage for beside those of a call. Every call on it reads them all. */
@@ -33,6 +34,11 @@ export function isOutOfSlots(record: RecordView, { plan, gauges }: Outcome, nowM
   if (record.meters.length < MAX_OTHER_LIMITS) return false;
   const startsUsage = plan.meters.some((_, index) => gauges[index].used === 0);
   return startsUsage && othersInUse(record, plan, nowMs).length >= MAX_OTHER_LIMITS;
+}
+
+/** Whether any limit at all still holds usage. */
+export function hasUsage(record: RecordView, clockMs: number): boolean {
+  return othersInUse(record, NO_LIMITS, timeFor(record, clockMs)).length > 0;
 }
 
 /** The record's limits that are not the plan's, and still hold usage after `timeMs`. */

@@ -36,6 +36,13 @@ export interface Table {
   getLimits(key: string): MaybePromise<Plan | undefined>;
   /** `undefined` if the limits in force have no log. */
   history(key: string, query: HistoryQuery): MaybePromise<HistoryEntry[] | undefined>;
+  /** Whether the key has usage under any limit at all. */
+  hasUsage(key: string): MaybePromise<boolean>;
+  /**
+   * Pages of the texts of its keys, or of their digests, each read when it is asked for. They hold every key that is
+   * there throughout, and may hold repeats, keys that have ended, and texts that are no key's.
+   */
+  keys(): Iterable<readonly string[]> | AsyncIterable<readonly string[]>;
 }
 
 export interface Backend extends Store {

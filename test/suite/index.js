@@ -7,6 +7,7 @@ import { historyTests } from './history.js';
 import { jointTests } from './joint.js';
 import { keyTests } from './keys.js';
 import { makeKit } from './kit.js';
+import { listingTests } from './listing.js';
 import { permitTests } from './permits.js';
 import { planTests } from './plans.js';
 import { timeTests } from './time.js';
@@ -22,6 +23,7 @@ const TOPICS = {
   'tiers and changing limits': planTests,
   'blocks and shadow': blockTests,
   history: historyTests,
+  'inspect and list': listingTests,
   'joint decisions': jointTests,
   permits: permitTests,
   concurrency: concurrencyTests,

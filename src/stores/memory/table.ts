@@ -6,11 +6,12 @@ import { ALLOWED, type Call, type Outcome, PEEK } from '../../rules/call.ts';
 import { blankOutcome, decide, decideInTurn, SPEND } from '../../rules/decide.ts';
 import { type HistoryEntry, type HistoryQuery, historyOf } from '../../rules/history.ts';
 import { storedLimitsOf, storeLimits } from '../../rules/limits.ts';
-import { readSlot } from '../../rules/slots.ts';
+import { hasUsage, readSlot } from '../../rules/slots.ts';
 import type { Table } from '../backend.ts';
 import { timeOn } from '../clock.ts';
 import type { Clock } from '../types.ts';
 import { KeyIndex } from './key-index.ts';
+import { pagesOfKeys } from './listing.ts';
 import { BLOCKED_UNTIL, HEADER_WIDTH, type Heap, PRESSURE, TIME } from './pages.ts';
 import { Row } from './row.ts';
 import type { Records, Space } from './space.ts';
@@ -108,6 +109,15 @@ export class MemoryTable implements Table, Records {
   getLimits(key: string): Plan | undefined {
     const clockMs = timeOn(this.clock);
     return storedLimitsOf(this.row.open(key), clockMs)?.plan;
+  }
+
+  hasUsage(key: string): boolean {
+    const clockMs = timeOn(this.clock);
+    return hasUsage(this.row.open(key), clockMs);
+  }
+
+  keys(): Iterable<string[]> {
+    return pagesOfKeys(this);
   }
 
   history(key: string, query: HistoryQuery): HistoryEntry[] | undefined {

@@ -11,6 +11,7 @@ import {
   OP_ADJUST,
   OP_BLOCK,
   OP_GET_LIMITS,
+  OP_HAS_USAGE,
   OP_HISTORY,
   OP_IN_TURN,
   OP_JOINT,
@@ -53,6 +54,11 @@ export function setLimits(plan: Plan | undefined, ttlMs: number): Command<void> 
 export function getLimits(): Command<Plan | undefined> {
   const read = (reader: Reader): Plan | undefined => reader.storedPlan();
   return onKey(OP_GET_LIMITS, 1, () => [], read);
+}
+
+export function hasUsage(): Command<boolean> {
+  const read = (reader: Reader): boolean => reader.number() === 1;
+  return onKey(OP_HAS_USAGE, 1, () => [], read);
 }
 
 export function adjust({ charged: { plan, gauges }, changes, liftsBlock, label }: Adjustment): Command<void> {

@@ -40,6 +40,7 @@ export const OP_UNBLOCK = 8;
 export const OP_SET_LIMITS = 9;
 export const OP_GET_LIMITS = 10;
 export const OP_HISTORY = 11;
+export const OP_HAS_USAGE = 12;
 
 // Statuses: why a batch was not run. A reply that starts with none of them starts with Redis's time.
 export const LATE = -1;

@@ -11,6 +11,7 @@ import type { KeyNames } from './keys.ts';
 import type { Command, RecordName } from './operation.ts';
 import type { Reader } from './reply.ts';
 import type { Router } from './router.ts';
+import { Scan } from './scan.ts';
 
 /** What a store's tables share. */
 export interface Link {
@@ -23,6 +24,7 @@ export interface Link {
 /** One limiter name's records in Redis. */
 export class RedisTable implements Table {
   readonly #link: Link;
+  readonly #escapedName: string;
   /** `prefix:{tag}:name:` for each shard. */
   readonly #prefixes: readonly string[];
   #lastKey = '';
@@ -30,7 +32,8 @@ export class RedisTable implements Table {
 
   constructor(link: Link, name: string) {
     this.#link = link;
-    this.#prefixes = link.names.shardPrefixes.map((prefix) => `${prefix}${escapeText(name)}:`);
+    this.#escapedName = escapeText(name);
+    this.#prefixes = link.names.shardPrefixes.map((prefix) => `${prefix}${this.#escapedName}:`);
   }
 
   recordNameOf(key: string): RecordName {
@@ -96,6 +99,21 @@ export class RedisTable implements Table {
       entries.push(...(page?.entries ?? []));
     }
     return entries;
+  }
+
+  hasUsage(key: string): Promise<boolean> {
+    return this.#ask(key, commands.hasUsage());
+  }
+
+  async *keys(): AsyncGenerator<string[]> {
+    const { router, names } = this.#link;
+    for await (const page of new Scan(router, names.shardPrefixes, this.#escapedName).pages()) {
+      yield page.flatMap((name) => {
+        const key = name.slice(name.indexOf('}:') + `}:${this.#escapedName}:`.length);
+        // Else it is another limiter's, or was written with other `shards` or without the `keySecret`.
+        return key !== '' && this.recordNameOf(key).key === name ? key : [];
+      });
+    }
   }
 
   #ask<Result>(key: string, command: Command<Result>): Promise<Result> {

@@ -2,6 +2,8 @@
 import { hmac } from '@noble/hashes/hmac';
 import { sha256 } from '@noble/hashes/sha2';
 import { bytesToHex } from '@noble/hashes/utils';
+import { isDigestText } from '../../limits/digest.ts';
+import { APART_PREFIX } from '../../limits/key.ts';
 
 const MAX_PLAIN_KEY_LENGTH = 128;
 const DIGEST_BYTES = 20;
@@ -31,6 +33,11 @@ export class KeySpeller {
 
   /** The key as it stands in a record's name: itself, or `#` and a digest. No key's own text starts with `#`. */
   spell(key: string): string {
+    if (key[0] === '#') {
+      if (isDigestText(key)) return key;
+      // The mark stays in sight, so that a listing can tell such a record from a key's own.
+      if (key.startsWith(APART_PREFIX)) return APART_PREFIX + this.spell(key.slice(APART_PREFIX.length));
+    }
     if (this.#secret === undefined && key.length <= MAX_PLAIN_KEY_LENGTH && isWellFormed(key)) return key;
     const digest = this.#secret ? hmac(sha256, this.#secret, bytesOf(key)) : sha256(bytesOf(key));
     return `#${bytesToHex(digest.subarray(0, DIGEST_BYTES))}`;

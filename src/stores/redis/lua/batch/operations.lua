@@ -112,6 +112,8 @@ local function runOnKey(batch, code, index, ...)
   elseif code == OP_GET_LIMITS then
     local plan = storedLimitsOf(record, clockMs)
     say(results, plan and plan.storedText or 0)
+  elseif code == OP_HAS_USAGE then
+    say(results, hasUsage(record, clockMs) and 1 or 0)
   elseif code == OP_HISTORY then
     local planNumber, max, cursor = ...
     sayHistory(results, buildHistory()(record, batch.plans[planNumber], max, cursor, clockMs))

@@ -21,3 +21,11 @@ local function isOutOfSlots(record, plan, gauges, nowMs)
   end
   return othersInUse >= MAX_OTHER_LIMITS
 end
+
+-- Whether any limit at all still holds usage.
+local function hasUsage(record, clockMs)
+  for _, slot in pairs(record.slots) do
+    if slot[EMPTY_AT] > math.max(record.timeMs, clockMs) then return true end
+  end
+  return false
+end
