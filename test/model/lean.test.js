@@ -1,4 +1,6 @@
-// The lean paths take plain calls, and on Redis runs of them on many keys in one batch. A label keeps a call off them.
+// The lean paths decide plain calls without the general rules: `spendNow` in memory, and lua/lean/ on Redis, which takes
+// runs of them on many keys in one batch. Here both are compared with memory's general path, where a label sends a call.
+// lean-branches.test.js compares them with the model, and sees that no branch is left out.
 import { createLimiter, fixedWindow, gcra, manualClock, memoryStore, slidingWindow, tokenBucket } from 'headgate';
 import { expect } from 'vitest';
 import { limiterOn, test } from '../redis/harness.js';
