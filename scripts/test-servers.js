@@ -11,6 +11,7 @@ const SERVER_TESTS = [
   'test/redis/records.test.js',
   'test/redis/stored-records.test.js',
   'test/redis/resharding.test.js',
+  'test/redis/listing.test.js',
 ];
 
 /** The modes of vitest.config.js that run here, each with what it needs installed. */

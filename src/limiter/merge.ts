@@ -4,14 +4,14 @@ import { Plan } from '../algorithms/plan.ts';
 import { HeadgateError } from '../errors.ts';
 import type { NamedLimit } from '../limits/types.ts';
 import { sumOfCosts } from '../rules/cost.ts';
+import { isSameKey } from '../stores/backend.ts';
 import type { UserCall } from './call.ts';
 import type { UserEntry } from './core.ts';
 
 /** Bounds the work of one decision on one record, which a script cannot split. */
 const MAX_LIMITS_PER_KEY = 1000;
 
-const isSameRecord = (a: UserEntry, b: UserEntry): boolean =>
-  a.table === b.table && a.key === b.key && a.call.isShadow === b.call.isShadow;
+const isSameRecord = (a: UserEntry, b: UserEntry): boolean => isSameKey(a, b) && a.call.isShadow === b.call.isShadow;
 
 /** Groups entries by record in the order given, shadow ones last, as stores take them. */
 export function groupByRecord(entries: readonly UserEntry[]): UserEntry[][] {

@@ -3,7 +3,7 @@
 import { describe } from '../limits/check.ts';
 import { APART_PREFIX } from '../limits/key.ts';
 import type { Call, Outcome } from '../rules/call.ts';
-import type { Table } from '../stores/backend.ts';
+import { isSameKey, type Table } from '../stores/backend.ts';
 import { warnOnce } from '../warn.ts';
 import type { Config } from './config.ts';
 import type { UserEntry } from './core.ts';
@@ -22,7 +22,7 @@ export function noteLimiter(table: Table, { name, isShadow, plan, tiers }: Confi
 /** Gives a shadow entry a record of its own, if an enforcing entry of the decision has the same one. */
 export function setApart(entry: UserEntry, _index: number, entries: readonly UserEntry[]): UserEntry {
   const { table, key, call } = entry;
-  if (!call.isShadow || !entries.some((other) => !other.call.isShadow && other.table === table && other.key === key)) {
+  if (!call.isShadow || !entries.some((other) => !other.call.isShadow && isSameKey(other, entry))) {
     return entry;
   }
   tablesWithApartKeys.add(table);

@@ -2,6 +2,7 @@
 
 import type { Gauge, Meter } from '../algorithms/meter.ts';
 import type { Plan } from '../algorithms/plan.ts';
+import { isDigestText } from '../limits/digest.ts';
 import type { Adjustment } from '../rules/adjust.ts';
 import type { Call, Outcome } from '../rules/call.ts';
 import type { HistoryEntry, HistoryQuery } from '../rules/history.ts';
@@ -36,6 +37,8 @@ export interface Table {
   getLimits(key: string): MaybePromise<Plan | undefined>;
   /** `undefined` if the limits in force have no log. */
   history(key: string, query: HistoryQuery): MaybePromise<HistoryEntry[] | undefined>;
+  /** What stands for the key in a store that may hold a digest in its place. */
+  spell?(key: string): string;
   /** Whether the key has usage under any limit at all. */
   hasUsage(key: string): MaybePromise<boolean>;
   /**
@@ -64,4 +67,11 @@ export interface Backend extends Store {
    * record. An entry that was never reached, on Cluster or behind the deny cache, has no outcome.
    */
   decide(entries: readonly Entry[]): MaybePromise<(Outcome | undefined)[]>;
+}
+
+/** Whether two entries are on one key, which one of them may name by its digest. */
+export function isSameKey({ table, key }: Entry, other: Entry): boolean {
+  if (table !== other.table) return false;
+  if (table.spell === undefined || isDigestText(key) === isDigestText(other.key)) return key === other.key;
+  return table.spell(key) === table.spell(other.key);
 }

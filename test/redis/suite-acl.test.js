@@ -4,6 +4,7 @@ import { redisStore } from 'headgate/redis';
 import { afterAll, beforeAll, expect } from 'vitest';
 import { storeSuite } from '../suite/index.js';
 import { clientNamed } from '../support/clients.js';
+import { keysNamed, labelsOf } from '../support/listing.js';
 import { startCluster, startRedis } from '../support/redis-server.js';
 import { limitersOn, names, placesOf } from './cluster-harness.js';
 import { countAllowed, freshPrefix, hourly, PATIENT, patiently, test, times } from './harness.js';
@@ -61,6 +62,7 @@ test.for(names)('%s, as that user, is refused nothing through a migration', asyn
   try {
     await migration.moveMatching(`${prefix}:*[01]`);
     expect(await round(6)).toBe(12);
+    expect(await labelsOf(api)).toEqual(keysNamed('', 6));
   } finally {
     await migration.finish();
   }

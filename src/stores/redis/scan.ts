@@ -1,28 +1,22 @@
-// Finds the names of a limiter's records, with SCAN on each server that holds a shard. lua/scan.lua is the other half.
+// Finds the names of a limiter's records, with SCAN on each server that holds a shard, while shards may move.
 
-import { HeadgateError } from '../../errors.ts';
-import { monotonicMs, sleep } from '../../runtime.ts';
-import { Watchdog } from '../shared/watchdog.ts';
-import { errorKind } from './client-errors.ts';
+import { sleep } from '../../runtime.ts';
 import * as commands from './commands.ts';
+import { KeyNames } from './keys.ts';
 import type { Router } from './router.ts';
-import { SCAN_SCRIPT } from './script.generated.ts';
+import { FIRST_CURSOR, type Place, placeOf, routingKeyOf, scanError, scanStep } from './scan-step.ts';
 
-/** About a millisecond of Redis's time. */
-const KEYS_PER_SCAN = '512';
-const FIRST_CURSOR = '0';
-/** A round is repeated for the shards that changed servers during it. */
-const MAX_ROUNDS = 10;
-const MOVING_RETRY_MS = 20;
+/** Tries in a row that finish no shard. */
+const MAX_SETBACKS = 10;
+/** Between tries, while a migration hides keys. */
+const MIGRATION_PAUSE_MS = 200;
+/** How many slots, evenly spread, are asked for their server when all of a Cluster's are sought. */
+const SAMPLED_SLOTS = 128;
 
-interface Page {
-  /** Empty if the server does not tell it. A server that restarts has a new one. */
-  readonly serverId: string;
-  readonly cursor: string;
-  readonly names: string[];
-}
+/** Yields pages of names, and then says whether it got to the end. */
+type Walk = AsyncGenerator<string[], boolean>;
 
-/** One walk over the records of one limiter name. Its failures are its own: they start no outage for deciding calls. */
+/** One search for the records of one limiter name. */
 export class Scan {
   private readonly router: Router;
   private readonly shardPrefixes: readonly string[];
@@ -40,102 +34,73 @@ export class Scan {
 
   /** Names may repeat, and may be those of other limiters' keys that hold this one's name. */
   async *pages(): AsyncGenerator<string[]> {
-    const shards = await this.shardsToRouteBy();
-    /** For each shard, the server on which it has been walked to the end. */
-    const walkedOn: string[] = [];
-    for (let round = 0; round < MAX_ROUNDS; round++) {
-      const serverIds = await Promise.all(shards.map(async (shard) => (await this.ask(shard, [])).serverId));
-      if (shards.every((shard) => walkedOn[shard] === serverIds[shard])) return;
-      for (const shard of shards) {
-        const serverId = serverIds[shard];
-        if (walkedOn[shard] === serverId) continue;
-        // SCAN goes through all of a server's keys whatever it seeks, so shards that share one are sought together.
-        const together = shards.filter(
-          (other) => other === shard || (serverId !== '' && serverIds[other] === serverId),
-        );
-        const tag =
-          serverId !== '' || shards.length === 1 ? '{*}:' : this.shardPrefixes[shard].slice(this.prefix.length);
-        const isWhole = yield* this.walk(shard, serverId, `${tag}${this.escapedName}:*`);
-        if (isWhole) for (const each of together) walkedOn[each] = serverId;
+    let left = await this.placesOf(await this.shardsToRouteBy());
+    for (let setbacks = 0; left.length > 0; ) {
+      if (setbacks === MAX_SETBACKS) {
+        throw scanError(new Error('They are moving between servers. List them again when the resharding is over'));
       }
+      // Migrating shards come last, as they cost more and may settle meanwhile.
+      const next = left.find(({ isMigrating }) => !isMigrating) ?? left[0];
+      const isWhole = yield* next.isMigrating ? this.walkMigrating(next) : this.walk(next);
+      const before = left;
+      const after = await this.placesOf(before.map(({ shardPrefix }) => shardPrefix));
+      left = after.filter((place, index) => !(isWhole && covers(next, before[index], place)));
+      setbacks = left.length < before.length ? 0 : setbacks + 1;
     }
-    throw scanError(new Error(`Its keys moved to another server ${MAX_ROUNDS} times. List them again later`));
   }
 
   /** A read on every shard fails at once in an outage, and shows up a Cluster behind a client that does not know. */
-  private async shardsToRouteBy(): Promise<number[]> {
+  private async shardsToRouteBy(): Promise<readonly string[]> {
     const { router, shardPrefixes } = this;
     await Promise.all(
-      shardPrefixes.map((_, shard) =>
-        router.request({ key: this.routingKeyOf(shard), shard }, undefined, commands.getLimits()),
+      shardPrefixes.map((each, shard) =>
+        router.request({ key: routingKeyOf(each), shard }, undefined, commands.getLimits()),
       ),
     );
-    return router.isSharded ? [...shardPrefixes.keys()] : [0];
+    return router.isSharded ? shardPrefixes : shardPrefixes.slice(0, 1);
   }
 
-  /** Says whether it got to the end. A cursor means nothing to another server, so the walk stops if one answers. */
-  private async *walk(shard: number, serverId: string, pattern: string): AsyncGenerator<string[], boolean> {
+  private placesOf(shardPrefixes: readonly string[]): Promise<Place[]> {
+    return Promise.all(shardPrefixes.map((shardPrefix) => placeOf(this.router, shardPrefix)));
+  }
+
+  /** A cursor means nothing to another server, so the walk stops if one answers. */
+  private async *walk(place: Place): Walk {
+    const { shardPrefix, serverId } = place;
+    // SCAN goes through all of a server's keys whatever it seeks, so shards known to share one are sought together.
+    const tag = serverId === '' && this.router.isSharded ? shardPrefix.slice(this.prefix.length) : '{*}:';
     let cursor = FIRST_CURSOR;
     do {
-      const page = await this.ask(shard, [cursor, pattern, KEYS_PER_SCAN]);
-      if (page.serverId !== serverId) return false;
-      yield page.names;
-      cursor = page.cursor;
+      const step = await scanStep(this.router, shardPrefix, cursor, `${tag}${this.escapedName}:*`);
+      if (!isSameServer(place, step)) return false;
+      yield step.names.map((name) => this.prefix + name);
+      cursor = step.cursor;
     } while (cursor !== FIRST_CURSOR);
     return true;
   }
 
-  private routingKeyOf(shard: number): string {
-    return `${this.shardPrefixes[shard]}:scan`;
-  }
-
-  private ask(shard: number, args: string[]): Promise<Page> {
-    const { timeoutMs } = this.router;
-    return new Promise((resolve, reject) => {
-      const request = { expiresMs: monotonicMs() + timeoutMs, reprieves: 0, isOver: false };
-      const watched = new Set([request]);
-      const end = (): void => {
-        request.isOver = true;
-        watched.clear();
-      };
-      const fail = (cause: unknown): void => {
-        end();
-        reject(scanError(cause));
-      };
-      new Watchdog(watched, timeoutMs, () => fail(new Error(`No answer within ${timeoutMs} ms`))).start();
-      this.run(shard, args, request).then(resolve, fail).then(end);
-    });
-  }
-
-  private async run(shard: number, args: string[], caller: { readonly isOver: boolean }): Promise<Page> {
-    for (;;) {
-      try {
-        const keys = [this.routingKeyOf(shard)];
-        return this.pageOf(await this.router.connection.run('EVAL', SCAN_SCRIPT, keys, args, caller));
-      } catch (error) {
-        if (errorKind(error) !== 'try-again' || caller.isOver) throw error;
-        await sleep(MOVING_RETRY_MS);
-      }
+  /** Nothing tells where the slot comes from, so every master is walked. Where its keys go is walked after them. */
+  private async *walkMigrating(target: Place): Walk {
+    const sample = await this.placesOf(new KeyNames(this.prefix.slice(0, -1), SAMPLED_SLOTS, undefined).shardPrefixes);
+    const settled = sample.filter(({ isMigrating, serverId }) => !isMigrating && serverId !== '');
+    const masters = new Map(settled.map((place) => [place.serverId, place]));
+    if (masters.size === 0 || masters.size !== target.masterCount) {
+      await sleep(MIGRATION_PAUSE_MS);
+      return false;
     }
-  }
-
-  private pageOf(reply: unknown): Page {
-    if (!Array.isArray(reply) || !String(reply[0]).startsWith('s'))
-      throw new Error('The reply is not one that the script gives');
-    const [serverId, cursor = FIRST_CURSOR, text = ''] = reply.map((word) => String(word).slice(1));
-    const names: string[] = [];
-    for (const escaped of text === '' ? [] : text.split(' ')) {
-      try {
-        names.push(this.prefix + decodeURIComponent(escaped));
-      } catch {
-        // A name that is not UTF-8 is not ours.
-      }
-    }
-    return { serverId, cursor, names };
+    masters.delete(target.serverId);
+    for (const place of [...masters.values(), target]) if (!(yield* this.walk(place))) return false;
+    return true;
   }
 }
 
-function scanError(cause: unknown): HeadgateError {
-  const reason = String((cause as Error | undefined)?.message || cause).replace(/\.$/, '');
-  return new HeadgateError('STORE_ERROR', `Redis failed to list keys: ${reason}.`, { cause });
+/** A slot that starts to migrate is answered for by another server, even if neither tells its id. */
+function isSameServer(before: Place, after: Place): boolean {
+  return before.serverId === after.serverId && (before.isMigrating || !after.isMigrating);
+}
+
+/** Whether a whole walk from `walked` has found the records of a shard, given its places before and after. */
+function covers(walked: Place, before: Place, after: Place): boolean {
+  const isAlongside = walked.serverId !== '' && before.serverId === walked.serverId && !before.isMigrating;
+  return (before === walked || isAlongside) && isSameServer(before, after);
 }

@@ -101,6 +101,10 @@ export class RedisTable implements Table {
     return entries;
   }
 
+  spell(key: string): string {
+    return this.#link.names.speller.spell(key);
+  }
+
   hasUsage(key: string): Promise<boolean> {
     return this.#ask(key, commands.hasUsage());
   }
