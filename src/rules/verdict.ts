@@ -7,6 +7,7 @@ import {
   LIMITED,
   NEEDS_PERMIT,
   type Outcome,
+  PEEK,
   TOO_LARGE,
   TOO_MANY_LIMITS,
 } from './call.ts';
@@ -29,7 +30,7 @@ export function judge(record: RecordView, nowMs: number, call: Call, outcome: Ou
     if (need > left) verdict = Math.max(verdict, need > meter.limit ? TOO_LARGE : LIMITED);
     if (call.isPartial && !meter.isConcurrency && left < granted) granted = left;
   }
-  if (verdict === ALLOWED && isOutOfSlots(record, outcome, nowMs)) verdict = TOO_MANY_LIMITS;
+  if (verdict === ALLOWED && call.mode !== PEEK && isOutOfSlots(record, outcome, nowMs)) verdict = TOO_MANY_LIMITS;
   outcome.verdict = plan.hasConcurrency && call.mode === CONSUME ? NEEDS_PERMIT : verdict;
   outcome.blockedMs = Math.max(blockedMs, 0);
   outcome.granted = granted;

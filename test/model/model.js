@@ -120,7 +120,7 @@ function decide(entries, mode) {
   const parts = partsOf(entries, limiter.now(), mode);
   const amount = partial ? cutToFit(parts[0], cost) : typeof cost === 'number' ? cost : 1;
   parts.forEach(judge);
-  if (parts.some(hasTooManyLimits)) throw invalid();
+  if (mode !== 'peek' && parts.some(hasTooManyLimits)) throw invalid();
   const refusing = parts.filter((part) => part.reason && !part.limiter.shadow);
   const allowed = refusing.length === 0;
   if (mode !== 'peek') {

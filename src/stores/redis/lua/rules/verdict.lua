@@ -14,7 +14,9 @@ local function judge(record, nowMs, call, outcome)
     if need > left then verdict = math.max(verdict, need > meter[LIMIT] and TOO_LARGE or LIMITED) end
     if call.isPartial and meter[MECHANISM] ~= CONCURRENCY and left < granted then granted = left end
   end
-  if verdict == ALLOWED and isOutOfSlots(record, plan, gauges, nowMs) then verdict = TOO_MANY_LIMITS end
+  if verdict == ALLOWED and call.mode ~= PEEK and isOutOfSlots(record, plan, gauges, nowMs) then
+    verdict = TOO_MANY_LIMITS
+  end
   outcome.verdict = plan.hasConcurrency and call.mode == CONSUME and NEEDS_PERMIT or verdict
   outcome.blockedMs, outcome.granted = blockedMs > 0 and blockedMs or 0, granted
   countSteps(record, #gauges)
