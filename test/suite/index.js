@@ -1,6 +1,7 @@
 import { describe } from 'vitest';
 import { algorithmTests } from './algorithms.js';
 import { blockTests } from './blocks.js';
+import { boundTests } from './bounds.js';
 import { concurrencyTests } from './concurrency.js';
 import { costTests } from './costs.js';
 import { historyTests } from './history.js';
@@ -28,6 +29,7 @@ const TOPICS = {
   permits: permitTests,
   concurrency: concurrencyTests,
   waiting: waitingTests,
+  bounds: boundTests,
 };
 
 /** What every store must do. `makeStore(options)` gives a store that shares no usage with any made before. */

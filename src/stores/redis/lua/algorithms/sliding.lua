@@ -76,10 +76,10 @@ function Sliding.giveBack(record, meter, slot, nowMs, gauge, amount, charged)
   reduce(record, series, charged.mark, amount)
   slot[USED] = slot[USED] - amount
 
-  -- The newest entry is always one with a cost.
+  -- The newest entry is always one with a cost. This refund may have left it empty, or made it a hole's stop.
   local newest = series.finish - 1
   local newestMs, cost = readEntries(record, series, 1, newest)
-  if cost == 0 then
+  if cost == 0 or newestMs == NEVER then
     local before
     newest, before, newestMs = seek(record, series, NEVER, slot[USED])
     cost = slot[USED] - before

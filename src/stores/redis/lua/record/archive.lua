@@ -2,7 +2,8 @@
 --
 -- Each whole block of 16, 256, ... entries also has a field, with its last time and its total cost, which a search
 -- steps over. A block whose entries have all been refunded becomes a hole: its time is NEVER, and the fields below it
--- are gone. A cap stands for a clamp that was too big to write: no entry before its number is later than its time.
+-- are gone, but for a stop in the place of its last entry. A cap stands for a clamp that was too big to write: no entry
+-- before its number is later than its time.
 
 --@include record/record
 
@@ -21,6 +22,12 @@ local function unpackEntry(bytes, position)
   local timeMs, cost = struct.unpack('<dd', bytes, position)
   expect(cost >= 0 and cost % 1 == 0 and timeMs % 1 == 0)
   return timeMs, cost
+end
+
+-- Release 0.1.0 walks back an entry at a time, and replaces a record if one is missing. It halts at an entry that has
+-- a cost and has expired.
+local function packStop()
+  return packEntry(NEVER, 1)
 end
 
 local function fieldOf(series, span, index)
@@ -61,7 +68,11 @@ local function summarize(record, series, span, start)
   end
   writeField(record, fieldOf(series, span, start), packEntry(isHole and NEVER or lastMs, total))
   if not isHole then return end
-  for index = start, start + span - 1, partSpan do writeField(record, fieldOf(series, partSpan, index), false) end
+  for index = start, start + span - 1, partSpan do
+    writeField(record, fieldOf(series, partSpan, index), false)
+    if partSpan > 1 then writeField(record, fieldOf(series, 1, index + partSpan - 1), false) end
+  end
+  writeField(record, fieldOf(series, 1, start + span - 1), packStop())
 end
 
 -- Adds the entry that was the first inline one.
@@ -104,13 +115,13 @@ local function emptyBlockAround(record, series, index)
   return emptyFrom
 end
 
--- Deletes an entry and the blocks that start with it. Returns the next entry that may have a field.
+-- Deletes an entry and the blocks that start with it. Returns the next entry that may have a field: in a hole, the stop.
 local function deleteAt(record, series, index)
   writeField(record, fieldOf(series, 1, index), false)
   local span, stride = RADIX, 1
   while index % span == 0 and index + span <= series.inlineFrom do
     local name = fieldOf(series, span, index)
-    if readField(record, name) == packEntry(NEVER, 0) then stride = span end
+    if readField(record, name) == packEntry(NEVER, 0) then stride = span - 1 end
     writeField(record, name, false)
     span = span * RADIX
   end
