@@ -7,10 +7,11 @@ import { oldestPeers } from './test/peers/plugin.js';
 
 extendPath();
 
-/** What each `--mode` runs. These need more packages than `npm test` installs, or the npm registry. */
+/** What each `--mode` runs. These are slow, or need more packages than `npm test` installs, or the npm registry. */
 const TESTS_BY_MODE = {
   package: ['test/package/*.check.js'],
   next: ['test/runtimes/next.check.js'],
+  bursts: ['test/redis/bursts.check.js'],
   twemproxy: ['test/redis/twemproxy.check.js'],
   peers: ['test/peers/*.check.js', 'test/http/adapters.test.js', 'test/telemetry/*.test.js'],
 };

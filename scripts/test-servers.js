@@ -1,5 +1,5 @@
-// `npm run test:servers`: the tests on other servers than the one on the PATH, behind twemproxy, in a Next.js
-// build, and on the oldest peers. Arguments choose among them: `npm run test:servers -- valkey next`.
+// `npm run test:servers`: the tests on other servers than the one on the PATH, in long bursts, behind twemproxy,
+// in a Next.js build, and on the oldest peers. Arguments choose among them: `npm run test:servers -- valkey next`.
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { ensureCondaPackage, ROOT, setUp } from './setup/index.js';
@@ -16,6 +16,7 @@ const SERVER_TESTS = [
 
 /** The modes of vitest.config.js that run here, each with what it needs installed. */
 const MODES = {
+  bursts: { programs: ['redis-server'] },
   twemproxy: { programs: ['redis-server', 'nutcracker'] },
   next: { programs: ['redis-server'], packageFolders: ['test/runtimes/next'] },
   peers: { programs: ['redis-server'], packageFolders: ['test/peers/oldest'] },

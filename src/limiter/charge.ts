@@ -54,24 +54,18 @@ export class Charge {
       meters[index].isConcurrency ? -Number(freesPlace) : change,
     );
     if (!adjustment.liftsBlock && changes.every((change) => change === 0)) return;
-    const isApplied = await this.apply({ ...adjustment, changes });
-    // Freeing a place twice does no harm, so it is tried again. A refund might count twice, so it is not.
-    if (!isApplied && freesPlace) this.releaseLater(this.charged.plan.leaseMs);
+    await this.apply({ ...adjustment, changes });
     if (adjustment.liftsBlock || changes.some((change) => change < 0)) wake(core.table, key);
-  }
-
-  private releaseLater(leftMs: number): void {
-    if (leftMs <= RETRY_MS) return;
-    setAlarm(undefined, RETRY_MS, false, async () => {
-      if (!(await this.applyQuietly(this.placeChange(-1)))) this.releaseLater(leftMs - RETRY_MS);
-    });
   }
 
   private renewIn(delayMs: number): void {
     this.cancelRenewal = setAlarm(this.entry.core.config.store.clock, Math.ceil(delayMs), false, async () => {
       const periodMs = this.charged.plan.leaseMs / RENEWALS_PER_LEASE;
       this.renewIn(periodMs);
-      if ((await this.applyQuietly(this.placeChange(1))) || !this.hasPlace) return;
+      const isRenewed = await this.applyQuietly(this.placeChange(1));
+      // The release may have overtaken the renewal, which then took the place back. Freeing it twice does no harm.
+      if (!this.hasPlace) await this.applyQuietly(this.placeChange(-1));
+      if (isRenewed || !this.hasPlace) return;
       this.cancelRenewal?.();
       this.renewIn(Math.min(periodMs, RETRY_MS));
     });
@@ -83,7 +77,7 @@ export class Charge {
     return { charged, changes, liftsBlock: false, label: undefined };
   }
 
-  /** Says whether the store took it. */
+  /** Says whether the store took it now. One that did not delivers it later, unless it is a renewal. */
   private async apply(adjustment: Adjustment): Promise<boolean> {
     try {
       await this.entry.table.adjust(this.entry.key, adjustment);

@@ -28,6 +28,7 @@ export interface Table {
   spendNow?(key: string, meter: Meter, units: number): Gauge | undefined;
   /** Decides calls in order, and stops after the first refusal. It may stop sooner, but not before the first call. */
   decideInTurn(key: string, calls: readonly Call[]): MaybePromise<Outcome[]>;
+  /** A store that rejects this for an outage still delivers it, once, when it can; but not a renewal. */
   adjust(key: string, adjustment: Adjustment): MaybePromise<void>;
   reset(key: string): MaybePromise<void>;
   block(key: string, durationMs: number): MaybePromise<void>;

@@ -2,15 +2,24 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { freePort } from './redis-server.js';
 
+const PACKET_SIZE = 1500;
+
 /** One direction of every connection. Chunks keep their order through holds and changes of delay. */
 class Lane {
   delayMs = 0;
+  bytesPerSecond = Infinity;
+  #busyUntil = 0;
   #isHeld = false;
   #queue = [];
   #timer;
 
   send(socket, chunk) {
-    this.#queue.push({ socket, chunk, dueAt: performance.now() + this.delayMs });
+    const pieceSize = this.bytesPerSecond === Infinity ? chunk.length : PACKET_SIZE;
+    for (let start = 0; start < chunk.length; start += pieceSize) {
+      const piece = chunk.subarray(start, start + pieceSize);
+      this.#busyUntil = Math.max(this.#busyUntil, performance.now()) + (1000 * piece.length) / this.bytesPerSecond;
+      this.#queue.push({ socket, chunk: piece, dueAt: this.#busyUntil + this.delayMs });
+    }
     this.#drain();
   }
 
@@ -43,7 +52,7 @@ class Lane {
 
 /**
  * A faulty network in front of a local server; clients connect to it as they would to the server.
- * `requests` and `replies` each have `delayMs`, `hold()`, `release()` and the number of chunks `waiting`.
+ * `requests` and `replies` each have `delayMs`, `bytesPerSecond`, `hold()`, `release()` and the number of chunks `waiting`.
  */
 export async function startProxy(target) {
   const host = '127.0.0.1';

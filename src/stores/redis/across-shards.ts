@@ -1,7 +1,7 @@
 // A decision whose records no one script can reach: entries are taken in order, and given back on a refusal.
 
 import { refundOf } from '../../rules/adjust.ts';
-import { ALLOWED, CONSUME, HOLD, isMistake, NEEDS_PERMIT, type Outcome } from '../../rules/call.ts';
+import { ALLOWED, type Call, CONSUME, HOLD, isMistake, NEEDS_PERMIT, type Outcome } from '../../rules/call.ts';
 import { chargeTo } from '../../rules/cost.ts';
 import type { Entry } from '../backend.ts';
 
@@ -14,6 +14,11 @@ export function stepsOf(entries: readonly Entry[], belongTogether: (a: Entry, b:
     else steps.push([entry]);
   }
   return steps;
+}
+
+/** Whether one entry's outcome keeps all those decided with it from being charged. */
+export function stopsDecision(call: Call, { verdict }: Outcome): boolean {
+  return isMistake(verdict) || (verdict !== ALLOWED && !call.isShadow);
 }
 
 /** `decide` is all or nothing for one step. The outcomes end with the step that was refused. */
@@ -37,8 +42,7 @@ export async function decideStepByStep(
       giveBack(taken);
       throw error;
     }
-    const stops = (outcome: Outcome, index: number): boolean =>
-      isMistake(outcome.verdict) || (outcome.verdict !== ALLOWED && !step[index].call.isShadow);
+    const stops = (outcome: Outcome, index: number): boolean => stopsDecision(step[index].call, outcome);
     const isCharged = !results.some(stops);
     results.forEach((outcome, index) => {
       if (isCharged && outcome.verdict === ALLOWED) taken.push([step[index], outcome]);
@@ -53,7 +57,7 @@ export async function decideStepByStep(
   return outcomes;
 }
 
-/** Never rejects: a charge that cannot go back stays, which allows less and never more. */
+/** Never rejects: a charge that cannot go back now waits with the other corrections. */
 function giveBack(taken: readonly [Entry, Outcome][]): Promise<unknown> {
   return Promise.allSettled(
     taken.map(([{ table, key, call }, outcome]) => {

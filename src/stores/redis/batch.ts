@@ -53,7 +53,11 @@ export interface Leftovers {
 export class Batch implements Numbering {
   /** The records. Their indexes come after the receipt's. */
   readonly keys: string[] = [];
+  /** Its turn in its lane. Batches that are made of its operations inherit it. */
+  readonly rank: number;
   callCount = 0;
+  /** The longest that any operation's aftercare needs the receipt. */
+  aftercareMs = 0;
   private weight = 0;
   private readonly groups: Group[] = [];
   private readonly keyIndexes = new Map<string, number>();
@@ -63,9 +67,24 @@ export class Batch implements Numbering {
   private readonly callTexts: string[] = [];
   private lastCall: Call | undefined;
 
+  constructor(rank: number) {
+    this.rank = rank;
+  }
+
   get isFull(): boolean {
     const hasMostOperations = this.groups.length >= MAX_OPERATIONS || this.keys.length >= MAX_OPERATIONS;
     return hasMostOperations || this.callCount >= MAX_CALLS || this.weight >= MAX_BATCH_WEIGHT;
+  }
+
+  /** From 0 to 1, by the bound that it is nearest to. */
+  get fullness(): number {
+    const operationCount = Math.max(this.groups.length, this.keys.length);
+    const nearest = Math.max(
+      operationCount / MAX_OPERATIONS,
+      this.callCount / MAX_CALLS,
+      this.weight / MAX_BATCH_WEIGHT,
+    );
+    return Math.min(1, nearest);
   }
 
   get operations(): Operation[] {
@@ -77,6 +96,7 @@ export class Batch implements Numbering {
     const keyIndex = this.keyIndex(operation.key);
     const last = this.lastGroups[keyIndex - RECEIPT - 1];
     this.callCount++;
+    this.aftercareMs = Math.max(this.aftercareMs, operation.aftercare?.keepMs ?? 0);
     if (last !== undefined && canMerge(last.operations[0], operation)) {
       last.operations.push(operation);
       return;

@@ -7,6 +7,7 @@ import { DenyCache } from '../shared/deny-cache.ts';
 import { isWellFormed } from '../shared/key-speller.ts';
 import type { Clock, Store } from '../types.ts';
 import { connectionTo, type RedisClient } from './clients.ts';
+import { Corrector } from './corrector.ts';
 import { KeyNames } from './keys.ts';
 import { Router } from './router.ts';
 import { throughShardedProxy } from './sharded-proxy.ts';
@@ -75,5 +76,9 @@ export function redisStore(options: RedisStoreOptions): Store {
     clock,
   );
   const cache = checkBoolean(denyCache, 'denyCache', CODE) ? new DenyCache() : undefined;
-  return new RedisStore({ names, router, clock, denyCache: cache }, checkCount(instances, 'instances', CODE, 1));
+  const corrector = new Corrector(router, cache);
+  return new RedisStore(
+    { names, router, corrector, clock, denyCache: cache },
+    checkCount(instances, 'instances', CODE, 1),
+  );
 }

@@ -27,6 +27,14 @@ function tagsFor(count: number): string[] {
   return tags;
 }
 
+/**
+ * Whether a record's name has a `}` after its tag. Redis Enterprise's standard hashing reads a tag as far as the last
+ * one, which puts such a record in another slot than the rest of its shard.
+ */
+export function hasStrayBrace(recordName: string): boolean {
+  return recordName.indexOf('}') !== recordName.lastIndexOf('}');
+}
+
 export class KeyNames {
   /** `prefix:{tag}:` for each shard. */
   readonly shardPrefixes: readonly string[];

@@ -1,16 +1,21 @@
 import { afterIo, detached, monotonicMs } from '../../runtime.ts';
+import { recordError } from '../record-error.ts';
+import type { Corrections } from '../shared/corrections.ts';
 import type { Health } from '../shared/health.ts';
-import { Watchdog, type Watched } from '../shared/watchdog.ts';
-import { Batch, type Leftovers } from './batch.ts';
+import { Watchdog } from '../shared/watchdog.ts';
+import { Backlog, batchOf } from './backlog.ts';
+import type { Batch, Leftovers } from './batch.ts';
+import { Doubt } from './doubt.ts';
+import { Flight } from './flight.ts';
+import { Flow } from './flow.ts';
+import { hasStrayBrace } from './keys.ts';
 import type { Operation } from './operation.ts';
 import { Replies } from './replies.ts';
-import type { Delivery, Flight, Sender } from './sender.ts';
+import type { Delivery, Recipient, Sender } from './sender.ts';
 
-/** How many calls may be in flight. The rest of a burst waits here, where its timeout has not begun. */
-const MIN_WINDOW_CALLS = 1024;
-/** The window widens with the round trip, so that a slow link still carries about this many calls a millisecond. */
-const WINDOW_CALLS_PER_MS = 20;
-const MAX_WINDOW_CALLS = 16_384;
+/** While Redis is behind, a batch with room waits for more calls if this many are in flight. */
+const FLIGHTS_WHILE_BEHIND = 2;
+const MAX_BACKLOG_CALLS = 1_000_000;
 
 /** Rejects an operation on several records that cannot be reached in one script. Nothing of it has run. */
 export const CANNOT_JOIN: unique symbol = Symbol('cannot join');
@@ -19,66 +24,79 @@ export const CANNOT_JOIN: unique symbol = Symbol('cannot join');
 export interface Network {
   readonly sender: Sender;
   readonly health: Health;
+  readonly corrections: Corrections;
   readonly timeoutMs: number;
+  /** Whether the server has been found to read a hash tag as far as the last brace of a name. */
+  isTagGreedy: boolean;
   /** Takes back the operations of a batch of mixed shards that the server refused. Says whether it did. */
   regroup(lane: number, operations: readonly Operation[]): boolean;
-  /** Counts work that `close()` waits for. */
-  addWork(change: 1 | -1): void;
-}
-
-interface LaneFlight extends Flight, Watched {
-  readonly sentMs: number;
-  /** Whether it is part of a burst, where an answer to an earlier batch restarts its timeout. */
-  isInBurst: boolean;
+  /** Tries a lane that is down, with no caller's call. */
+  probe(lane: number): void;
 }
 
 /** Gathers operations for one server or one shard into batches, and sends them in order. */
-export class Lane {
+export class Lane implements Recipient {
   private readonly network: Network;
   private readonly id: number;
   private readonly shardPrefix: string;
-  /** Unsent batches from `waitingFrom` on. The last may have room. */
-  private waiting: (Batch | undefined)[] = [];
-  private waitingFrom = 0;
-  private readonly flights = new Set<LaneFlight>();
-  private readonly watchdog: Watchdog<LaneFlight>;
-  private readonly replies: Replies;
-  private callsInFlight = 0;
-  private windowCalls = MIN_WINDOW_CALLS;
+  private readonly backlog = new Backlog();
+  private readonly flights = new Set<Flight>();
+  private readonly flow: Flow;
+  private readonly watchdog: Watchdog<Flight>;
+  private readonly replies = new Replies((flight, leftovers) => this.takeBack(flight, leftovers));
   private isFlushDue = false;
+  /** Whether the backlog has held more than could go at once, since it was last empty. */
   private isInBurst = false;
+  /** Since when the first batch has been kept back to gather calls, if it has. */
+  private heldSinceMs: number | undefined;
+  /** When Redis last ran a batch. */
+  private progressMs = -Infinity;
 
-  constructor(network: Network, id: number, shardPrefix: string) {
+  /** `share` is its part of what the store may have in flight before anything has been measured. */
+  constructor(network: Network, id: number, shardPrefix: string, share: number) {
     this.network = network;
     this.id = id;
     this.shardPrefix = shardPrefix;
-    this.replies = new Replies((change) => network.addWork(change));
-    this.watchdog = new Watchdog(this.flights, network.timeoutMs, (flight) => this.fail(flight));
+    this.flow = new Flow(network.timeoutMs, share);
+    const onTick = (): void => this.sendBacklog(false);
+    this.watchdog = new Watchdog(this.flights, network.timeoutMs, (flight) => this.fail(flight), onTick);
+  }
+
+  /** Those that have no answer yet. */
+  get operations(): Operation[] {
+    const sent = [...this.replies.flights, ...this.flights].map(({ batch }) => batch);
+    return sent.concat(this.backlog.batches).flatMap((batch) => batch.operations);
   }
 
   add(operation: Operation): void {
-    const { health } = this.network;
-    if (health.isDown(this.id) && !operation.command?.isInsistent) {
-      if (health.claimProbe(this.id)) this.probe(operation);
-      else operation.reject(health.error);
-      return;
+    if (this.network.health.isDown(this.id)) {
+      this.addInOutage(operation);
+    } else if (this.backlog.callCount >= MAX_BACKLOG_CALLS) {
+      const cause = `${MAX_BACKLOG_CALLS.toLocaleString('en-US')} calls are waiting`;
+      operation.fail(recordError(`Calls are made faster than Redis answers them: ${cause}.`, cause));
+    } else {
+      const batch = this.backlog.add(operation);
+      if (batch.callCount === 1) this.flushSoon();
+      // There is nothing to gain by holding a full batch.
+      if (batch.isFull) detached(this.sendBacklog);
     }
-    let batch = this.waiting[this.waiting.length - 1];
-    if (batch === undefined || batch.isFull) {
-      if (this.waiting.length === 0) this.network.addWork(1);
-      batch = new Batch();
-      this.waiting.push(batch);
-      this.flushSoon();
+  }
+
+  private addInOutage(operation: Operation): void {
+    const { network, id } = this;
+    if (network.health.claimProbe(id)) {
+      if (!network.corrections.isOwedTo(id)) {
+        this.probe(operation);
+        return;
+      }
+      // As the probe, the call would be decided ahead of the corrections.
+      network.probe(id);
     }
-    batch.add(operation);
-    // There is nothing to gain by holding a full batch.
-    if (batch.isFull) detached(this.sendWaiting);
+    operation.fail(network.health.error);
   }
 
   probe(operation: Operation): void {
-    const batch = new Batch();
-    batch.add(operation);
-    this.send(batch, false, true);
+    this.dispatch(batchOf([operation], 0), true, this.network.timeoutMs);
   }
 
   /** An idle lane sends as soon as the caller yields. A busy one gathers the whole turn's calls first. */
@@ -92,128 +110,183 @@ export class Lane {
 
   private readonly flush = (): void => {
     this.isFlushDue = false;
-    this.sendWaiting();
+    this.sendBacklog();
   };
 
   /** Sends what there is room for. While a flush is due, a batch that is not yet full is left to it. */
-  private readonly sendWaiting = (): void => {
-    while (this.waiting.length > 0) {
+  private readonly sendBacklog = (mayHold = true): void => {
+    const { backlog, flow, network } = this;
+    for (let batch = backlog.first; batch !== undefined; batch = backlog.first) {
       // The first batch goes alone: it loads the script and learns Redis's time.
-      if (this.flights.size > 0 && !this.network.sender.isGreeted) return;
-      if (this.callsInFlight >= this.windowCalls) {
-        if (!this.isInBurst) for (const flight of this.flights) flight.isInBurst = true;
-        this.isInBurst = true;
-        return;
-      }
-      const batch = this.waiting[this.waitingFrom] as Batch;
-      if (this.isFlushDue && !batch.isFull) return;
-      this.waiting[this.waitingFrom++] = undefined;
-      this.send(batch, false, false);
-      if (this.waitingFrom === this.waiting.length) this.clearWaiting();
+      if (this.flights.size > 0 && !network.sender.isGreeted) return;
+      if (this.flights.size === 0 && !this.isInBurst) flow.rest();
+      if (flow.isFull || backlog.callCount > batch.callCount) this.startBurst();
+      if (flow.isFull) return;
+      if (backlog.isGathering && (this.isFlushDue || (mayHold && this.holds()))) return;
+      backlog.removeFirst();
+      this.dispatch(batch, false, network.timeoutMs - this.endHold());
     }
+    this.isInBurst = false;
   };
 
-  private clearWaiting(): void {
-    this.waiting = [];
-    this.waitingFrom = 0;
-    this.isInBurst = false;
-    this.network.addWork(-1);
+  private startBurst(): void {
+    if (!this.isInBurst) for (const flight of this.flights) flight.isInBurst = true;
+    this.isInBurst = true;
   }
 
-  private send(batch: Batch, isSolo: boolean, isProbe: boolean, expiresMs?: number): void {
-    const sentMs = monotonicMs();
-    const flight: LaneFlight = {
-      batch,
-      shardPrefix: this.shardPrefix,
-      isSolo,
-      isProbe,
-      sentMs,
-      expiresMs: expiresMs ?? sentMs + this.network.timeoutMs,
-      isOver: false,
-      isInBurst: this.isInBurst,
-      reprieves: 0,
-    };
+  /** Says whether to keep a batch with room back, until a reply comes or the watchdog ticks. */
+  private holds(): boolean {
+    if (this.flights.size < FLIGHTS_WHILE_BEHIND || this.isInBurst) return false;
+    const nowMs = monotonicMs();
+    const [oldest] = this.flights;
+    if (!this.flow.isBehind(nowMs - oldest.sentMs)) return false;
+    this.heldSinceMs ??= nowMs;
+    return true;
+  }
+
+  /** Gives how much of its timeout the first batch has used. More than a tick was a stall, or the wait in a burst. */
+  private endHold(): number {
+    if (this.heldSinceMs === undefined) return 0;
+    const heldMs = monotonicMs() - this.heldSinceMs;
+    this.heldSinceMs = undefined;
+    return Math.min(heldMs, this.watchdog.tickMs);
+  }
+
+  private dispatch(batch: Batch, isProbe: boolean, leftMs: number): void {
+    if (!this.network.isTagGreedy || !batch.keys.some(hasStrayBrace)) {
+      this.send(batch, false, isProbe, leftMs);
+      return;
+    }
+    const isStray = ({ key, command }: Operation): boolean => [key, ...(command?.otherKeys ?? [])].some(hasStrayBrace);
+    const others = batch.operations.filter((operation) => !isStray(operation));
+    if (others.length > 0) this.send(batchOf(others, batch.rank), false, isProbe, leftMs);
+    this.sendSolo(batch.operations.filter(isStray), batch.rank, isProbe, leftMs);
+  }
+
+  /** Sends a record to a script, which needs no other key to be in its slot. */
+  private sendSolo(operations: readonly Operation[], rank: number, isProbe: boolean, leftMs: number): void {
+    const byKey = new Map<string, Operation[]>();
+    for (const operation of operations) {
+      if (operation.command?.otherKeys) operation.reject(CANNOT_JOIN);
+      else if (byKey.has(operation.key)) byKey.get(operation.key)?.push(operation);
+      else byKey.set(operation.key, [operation]);
+    }
+    for (const onKey of byKey.values()) this.send(batchOf(onKey, rank), true, isProbe, leftMs);
+  }
+
+  private send(batch: Batch, isSolo: boolean, isProbe: boolean, leftMs: number): void {
+    const { sender } = this.network;
+    const parcel = sender.pack(batch, this.shardPrefix, isSolo, isProbe);
+    const flight = new Flight(batch, parcel, leftMs, this.flow.load);
+    flight.isInBurst = this.isInBurst;
     this.flights.add(flight);
-    this.callsInFlight += batch.callCount;
-    this.network.addWork(1);
+    this.flow.load += flight.load;
     this.watchdog.start();
-    this.network.sender.deliver(flight, this.allowForStall).then(
-      (delivery) => this.receive(flight, delivery),
-      (error) => this.fail(flight, error ?? 'The client rejected the command'),
-    );
+    sender.deliver(flight, this);
   }
 
-  private readonly allowForStall = (): void => this.watchdog.allowForStall();
-
-  private receive(flight: LaneFlight, delivery: Delivery): void {
+  receive(flight: Flight, delivery: Delivery): void {
     const { network, id } = this;
     if (flight.isOver) {
       network.health.hint(id);
-      // Its callers have had their answer, but a command may have something to undo.
-      if (typeof delivery !== 'string') this.replies.add(flight.batch, delivery, () => {});
-      return;
+      if (typeof delivery !== 'string') flight.doubt?.settle(delivery);
+      network.corrections.retrySoon();
+    } else if (typeof delivery !== 'string') {
+      this.answer(flight, delivery);
+    } else if (delivery === 'moving') {
+      this.land(flight);
+      this.sendSolo(flight.batch.operations, flight.batch.rank, flight.parcel.isProbe, flight.leftMs);
+    } else if (delivery === 'cross-slot') {
+      this.separate(flight);
+    } else {
+      this.sendAgain(flight, delivery);
     }
-    if (delivery === 'late') {
-      this.fail(flight);
-      return;
+    this.sendBacklog();
+  }
+
+  private answer(flight: Flight, reply: readonly unknown[]): void {
+    const { network } = this;
+    this.progressMs = monotonicMs();
+    this.noteAnswer(flight, this.progressMs);
+    if (flight.parcel.isProbe) {
+      network.health.recover(this.id);
+      network.corrections.retry();
     }
-    if (delivery === 'moving') this.sendSolo(flight, flight.batch.operations);
-    else if (delivery !== 'cross-slot')
-      this.replies.add(flight.batch, delivery, (left) => this.sendAgain(flight, left));
-    else if (!network.regroup(id, flight.batch.operations)) {
-      this.fail(flight, new Error('CROSSSLOT, for keys with one hash tag'));
-      return;
-    }
-    if (flight.isProbe && typeof delivery !== 'string') network.health.recover(id);
-    const nowMs = monotonicMs();
-    this.windowCalls = Math.min(MAX_WINDOW_CALLS, MIN_WINDOW_CALLS + WINDOW_CALLS_PER_MS * (nowMs - flight.sentMs));
-    if (flight.isInBurst) {
-      const expiresMs = nowMs + network.timeoutMs;
-      for (const later of this.flights)
-        if (later.isInBurst && later.sentMs >= flight.sentMs) later.expiresMs = expiresMs;
-    }
+    this.replies.add(flight, reply);
+  }
+
+  /** In a burst, a batch's time runs from the answer to the one before it. */
+  private noteAnswer(flight: Flight, nowMs: number): void {
     this.land(flight);
-    this.sendWaiting();
+    if (!flight.parcel.hasScript) this.flow.noteReply(flight, nowMs);
+    if (!flight.isInBurst) return;
+    const expiresMs = nowMs + this.network.timeoutMs;
+    for (const later of this.flights) if (later.isInBurst && later.sentMs >= flight.sentMs) later.expiresMs = expiresMs;
   }
 
-  private sendAgain(flight: LaneFlight, { operations, isMoving }: Leftovers): void {
-    if (isMoving) this.sendSolo(flight, operations);
-    else for (const operation of operations) this.add(operation);
-  }
-
-  /** Sends a flight's operations again, a record to a script, because their slot is migrating. */
-  private sendSolo({ isProbe, expiresMs }: LaneFlight, operations: readonly Operation[]): void {
-    const batches = new Map<string, Batch>();
-    for (const operation of operations) {
-      if (operation.command?.otherKeys) {
-        operation.reject(CANNOT_JOIN);
-        continue;
-      }
-      if (!batches.has(operation.key)) batches.set(operation.key, new Batch());
-      batches.get(operation.key)?.add(operation);
+  private sendAgain(flight: Flight, reason: 'late' | 'not-yet'): void {
+    const { parcel } = flight;
+    // It missed its deadline behind batches that ran, or behind the script: the delay is of our own making.
+    if (reason === 'late' && flight.isInBurst && (flight.sentMs < this.progressMs || parcel.hasScript)) {
+      this.noteAnswer(flight, monotonicMs());
+      this.takeBack(flight, { operations: flight.batch.operations, isMoving: false });
+      return;
     }
-    for (const solo of batches.values()) this.send(solo, true, isProbe, expiresMs);
+    // Redis has the script by now.
+    if (reason === 'late') parcel.hasScript = false;
+    this.watchdog.allowForStall();
+    if (flight.leftMs > 0 && parcel.isReceiptKept) this.network.sender.deliver(flight, this);
+    else this.fail(flight);
+  }
+
+  /** The server has found a batch's keys to be in several slots. */
+  private separate(flight: Flight): void {
+    const { batch, parcel } = flight;
+    if (this.network.regroup(this.id, batch.operations)) {
+      this.land(flight);
+    } else if (!parcel.isSolo && batch.keys.some(hasStrayBrace)) {
+      this.network.isTagGreedy = true;
+      this.land(flight);
+      this.dispatch(batch, parcel.isProbe, flight.leftMs);
+    } else {
+      this.fail(flight, new Error('CROSSSLOT, for keys with one hash tag'));
+    }
+  }
+
+  private takeBack(flight: Flight, { operations, isMoving }: Leftovers): void {
+    const { health, timeoutMs } = this.network;
+    if (health.isDown(this.id)) {
+      for (const operation of operations) operation.fail(health.error);
+    } else if (isMoving) {
+      this.sendSolo(operations, flight.batch.rank, false, timeoutMs);
+    } else {
+      this.backlog.putBack(operations, flight.batch.rank);
+      this.isInBurst ||= flight.isInBurst;
+      this.sendBacklog();
+    }
   }
 
   /** Answers the callers of a flight that failed, or with no cause, timed out; and all who were waiting behind it. */
-  private fail(flight: LaneFlight, cause?: unknown): void {
+  fail(flight: Flight, cause?: unknown): void {
     if (flight.isOver) return;
-    const { health } = this.network;
-    const error = health.fail(this.id, flight.sentMs, cause);
+    const { network, id } = this;
+    const error = network.health.fail(id, flight.sentMs, cause);
     flight.batch.fail(error);
+    if (flight.batch.aftercareMs > 0) flight.doubt = new Doubt(flight.batch, flight.parcel, id, network);
     this.land(flight);
-    if (!health.isDown(this.id)) {
+    if (!network.health.isDown(id)) {
       this.flushSoon();
-    } else if (this.waiting.length > 0) {
-      for (const batch of this.waiting) batch?.fail(error);
-      this.clearWaiting();
+      return;
     }
+    for (const operation of this.backlog.removeAll()) operation.fail(error);
+    this.isInBurst = false;
+    this.heldSinceMs = undefined;
   }
 
-  private land(flight: LaneFlight): void {
+  private land(flight: Flight): void {
     flight.isOver = true;
     this.flights.delete(flight);
-    this.callsInFlight -= flight.batch.callCount;
-    this.network.addWork(-1);
+    this.flow.load -= flight.load;
+    if (flight.doubt === undefined) this.network.sender.release(flight.parcel);
   }
 }

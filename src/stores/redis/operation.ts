@@ -19,14 +19,21 @@ export interface Numbering {
 export interface Command<Result = unknown> {
   /** The records beyond the operation's own. */
   readonly otherKeys?: readonly string[];
-  /** Sent even to a lane that is known to be down. */
-  readonly isInsistent?: boolean;
   /** How much work it is for the script: see `weightOf`. */
   readonly weight: number;
   /** Its fields on the wire, given its key's index. */
   write(keyIndex: number, numbering: Numbering): unknown[];
   /** Takes its result from the reply. */
   read(reader: Reader): Result;
+}
+
+/** Learns what became of an operation whose caller was told that it failed. */
+export interface Aftercare {
+  /** For how long that is worth finding out. */
+  readonly keepMs: number;
+  /** There is no result if its record had a fault. */
+  ran(operation: Operation, result: unknown): void;
+  didNotRun(): void;
 }
 
 /** One caller's request: a decision on one record, or a command. */
@@ -37,6 +44,7 @@ export class Operation {
   readonly clockMs: number | undefined;
   readonly call: Call | undefined;
   readonly command: Command | undefined;
+  readonly aftercare: Aftercare | undefined;
   resolve!: (result: unknown) => void;
   reject!: (error: unknown) => void;
   readonly result: Promise<unknown> = new Promise((resolve, reject) => {
@@ -44,11 +52,30 @@ export class Operation {
     this.reject = reject;
   });
 
-  constructor({ key, shard }: RecordName, clockMs: number | undefined, call?: Call, command?: Command) {
+  constructor(
+    { key, shard }: RecordName,
+    clockMs: number | undefined,
+    call?: Call,
+    command?: Command,
+    aftercare?: Aftercare,
+  ) {
     this.key = key;
     this.shard = shard;
     this.clockMs = clockMs;
     this.call = call;
     this.command = command;
+    this.aftercare = aftercare;
+  }
+
+  /** For one that is known not to have run. */
+  fail(error: unknown): void {
+    this.reject(error);
+    this.aftercare?.didNotRun();
+  }
+
+  /** Its caller has had an answer, so any later one goes to its aftercare. */
+  abandon(): void {
+    this.resolve = (result) => this.aftercare?.ran(this, result);
+    this.reject = () => this.aftercare?.ran(this, undefined);
   }
 }

@@ -1,9 +1,7 @@
 import { HeadgateError } from '../../errors.ts';
 import { afterIo } from '../../runtime.ts';
-import type { Batch, Leftovers } from './batch.ts';
-
-/** A batch, its reply, and what to do with the operations that the script did not run. */
-type Arrival = [batch: Batch, reply: readonly unknown[], onLeftovers: (leftovers: Leftovers) => void];
+import type { Leftovers } from './batch.ts';
+import type { Flight } from './flight.ts';
 
 /** The callers of a smaller batch take too little time to be worth a pause. */
 const PAUSE_AFTER_CALLS = 32;
@@ -15,26 +13,28 @@ const PAUSE_AFTER_CALLS = 32;
  */
 export class Replies {
   isBusy = false;
-  private readonly queue: Arrival[] = [];
-  private readonly addWork: (change: 1 | -1) => void;
+  private readonly queue: { flight: Flight; reply: readonly unknown[] }[] = [];
+  private readonly onLeftovers: (flight: Flight, leftovers: Leftovers) => void;
 
-  constructor(addWork: (change: 1 | -1) => void) {
-    this.addWork = addWork;
+  constructor(onLeftovers: (flight: Flight, leftovers: Leftovers) => void) {
+    this.onLeftovers = onLeftovers;
   }
 
-  add(...arrival: Arrival): void {
-    if (!this.isBusy) {
-      this.answer(...arrival);
-      return;
-    }
-    this.queue.push(arrival);
-    this.addWork(1);
+  /** Those whose replies wait to be read. */
+  get flights(): Flight[] {
+    return this.queue.map(({ flight }) => flight);
   }
 
-  private answer(...[batch, reply, onLeftovers]: Arrival): void {
+  add(flight: Flight, reply: readonly unknown[]): void {
+    if (this.isBusy) this.queue.push({ flight, reply });
+    else this.answer(flight, reply);
+  }
+
+  private answer(flight: Flight, reply: readonly unknown[]): void {
+    const { batch } = flight;
     try {
       const leftovers = batch.answer(reply);
-      if (leftovers !== undefined) onLeftovers(leftovers);
+      if (leftovers !== undefined) this.onLeftovers(flight, leftovers);
     } catch (cause) {
       batch.fail(new HeadgateError('STORE_ERROR', 'The reply from Redis could not be read.', { cause }));
     }
@@ -46,9 +46,10 @@ export class Replies {
 
   private readonly resume = (): void => {
     this.isBusy = false;
-    while (!this.isBusy && this.queue.length > 0) {
-      this.answer(...(this.queue.shift() as Arrival));
-      this.addWork(-1);
+    while (!this.isBusy) {
+      const next = this.queue.shift();
+      if (next === undefined) return;
+      this.answer(next.flight, next.reply);
     }
   };
 }

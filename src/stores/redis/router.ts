@@ -1,34 +1,40 @@
 import type { Call } from '../../rules/call.ts';
 import { detached, isRequestBound } from '../../runtime.ts';
 import { timeOn } from '../clock.ts';
+import { Corrections } from '../shared/corrections.ts';
 import { Health } from '../shared/health.ts';
 import type { Clock } from '../types.ts';
 import type { Connection } from './clients.ts';
 import * as commands from './commands.ts';
 import { CANNOT_JOIN, Lane, type Network } from './lane.ts';
-import { type Command, Operation, type RecordName } from './operation.ts';
+import { type Aftercare, type Command, Operation, type RecordName } from './operation.ts';
 import { Sender } from './sender.ts';
 
 /** The id of the lane that takes all shards, until the server is found to be a Cluster. */
 const MIXED = -1;
+/** A Cluster's lanes share few servers and one link, so together they start with the window of this many. */
+const SHARDS_PER_WINDOW = 4;
 
 /** Puts each operation in its lane: one for a single server, one for each shard on Cluster. */
 export class Router implements Network {
   readonly connection: Connection;
   readonly sender: Sender;
   readonly health: Health;
+  readonly corrections: Corrections;
   readonly timeoutMs: number;
+  isTagGreedy = false;
   isSharded: boolean;
   private readonly shardPrefixes: readonly string[];
   private readonly clock: Clock | undefined;
   private readonly lanes = new Map<number, Lane>();
-  private work = 0;
-  private idleWaiters: (() => void)[] = [];
+  /** Work that no lane holds the whole of. */
+  private readonly tasks = new Set<Promise<unknown>>();
 
   constructor(connection: Connection, shardPrefixes: readonly string[], timeoutMs: number, clock: Clock | undefined) {
     this.connection = connection;
     this.sender = new Sender(connection, timeoutMs);
     this.health = new Health('Redis', connection, timeoutMs);
+    this.corrections = new Corrections(this.health, timeoutMs, (lane) => this.probe(lane));
     this.timeoutMs = timeoutMs;
     this.isSharded = connection.isSharded;
     this.shardPrefixes = shardPrefixes;
@@ -36,14 +42,24 @@ export class Router implements Network {
   }
 
   /** Sends a decision on one record, or a command. */
-  request<Result>(recordName: RecordName, call?: Call, command?: Command<Result>): Promise<Result> {
-    const operation = new Operation(recordName, this.clock && timeOn(this.clock), call, command);
+  request<Result>(
+    recordName: RecordName,
+    call?: Call,
+    command?: Command<Result>,
+    aftercare?: Aftercare,
+  ): Promise<Result> {
+    const operation = new Operation(recordName, this.clock && timeOn(this.clock), call, command, aftercare);
     this.send(operation);
+    if (isRequestBound) this.track(operation.result);
     return operation.result as Promise<Result>;
   }
 
+  laneOf({ shard }: RecordName): number {
+    return this.isSharded ? shard : MIXED;
+  }
+
   private send(operation: Operation): void {
-    this.lane(this.isSharded ? operation.shard : MIXED).add(operation);
+    this.lane(this.laneOf(operation)).add(operation);
     if (this.isSharded && this.health.isAnyDown) this.probeOthers();
   }
 
@@ -58,20 +74,25 @@ export class Router implements Network {
     return true;
   }
 
-  addWork(change: 1 | -1): void {
-    this.work += change;
-    if (this.work === 0 && this.idleWaiters.length > 0) for (const resolve of this.idleWaiters.splice(0)) resolve();
+  /** Makes `close()` wait for it. */
+  track(task: Promise<unknown>): void {
+    const forget = (): boolean => this.tasks.delete(task);
+    this.tasks.add(task);
+    task.then(forget, forget);
   }
 
-  /** Resolves when every operation has been answered. */
-  async idle(): Promise<void> {
-    while (this.work > 0) await new Promise<void>((resolve) => this.idleWaiters.push(resolve));
+  /** Resolves when every operation so far has been answered, and corrections are delivered or Redis is seen to be down. */
+  async close(): Promise<void> {
+    const results = [...this.lanes.values()].flatMap((lane) => lane.operations.map(({ result }) => result));
+    await Promise.allSettled([...results, ...this.tasks]);
+    await this.corrections.drain();
   }
 
   private lane(id: number): Lane {
     let lane = this.lanes.get(id);
     if (lane === undefined) {
-      lane = new Lane(this, id, this.shardPrefixes[Math.max(0, id)]);
+      const share = id === MIXED ? 1 : Math.min(1, SHARDS_PER_WINDOW / this.shardPrefixes.length);
+      lane = new Lane(this, id, this.shardPrefixes[Math.max(0, id)], share);
       this.lanes.set(id, lane);
       // There one request's calls must not wait on another's I/O, which ends with it.
       if (isRequestBound) detached(() => this.lanes.delete(id));
@@ -81,12 +102,14 @@ export class Router implements Network {
 
   /** A shard that gets no calls of its own would stay down, and the outage would never be seen to end. */
   private probeOthers(): void {
-    for (const shard of this.health.downLanes) {
-      if (!this.health.claimProbe(shard)) continue;
-      const recordName = { key: `${this.shardPrefixes[Math.max(0, shard)]}:probe`, shard };
-      const probe = new Operation(recordName, this.clock && timeOn(this.clock), undefined, commands.getLimits());
-      probe.result.catch(() => {});
-      this.lane(shard).probe(probe);
-    }
+    for (const lane of this.health.downLanes) if (this.health.claimProbe(lane)) this.probe(lane);
+  }
+
+  probe(lane: number): void {
+    const recordName = { key: `${this.shardPrefixes[Math.max(0, lane)]}:probe`, shard: lane };
+    // It changes no record, so any time will do, and a user's clock that throws cannot end up in a timer.
+    const probe = new Operation(recordName, this.clock && 0, undefined, commands.getLimits());
+    probe.result.catch(() => {});
+    this.lane(lane).probe(probe);
   }
 }

@@ -49,31 +49,32 @@ export class RedisStore implements Backend {
   }
 
   close(): Promise<void> {
-    return this.#link.router.idle();
+    return this.#link.router.close();
   }
 
   #decide(entries: readonly Entry[]): Promise<Outcome[]> {
-    if (entries.length === 1) return this.#link.router.request(recordNameOf(entries[0]), entries[0].call);
-    return this.#decideSeveral(entries);
+    const { router, corrector } = this.#link;
+    if (entries.length === 1) {
+      const [entry] = entries;
+      return router.request(recordNameOf(entry), entry.call, undefined, corrector.aftercareOf(entry.call));
+    }
+    const outcomes = this.#decideSeveral(entries);
+    router.track(outcomes);
+    return outcomes;
   }
 
   async #decideSeveral(entries: readonly Entry[]): Promise<Outcome[]> {
     const { router } = this.#link;
     const decideSteps = (steps: Entry[][]): Promise<Outcome[]> => decideStepByStep(steps, (step) => this.#decide(step));
-    router.addWork(1);
+    const wasSharded = router.isSharded;
+    const steps = wasSharded ? stepsOf(entries, (a, b) => recordNameOf(a).shard === recordNameOf(b).shard) : [];
+    if (steps.length > 1) return await decideSteps(steps);
     try {
-      const wasSharded = router.isSharded;
-      const steps = wasSharded ? stepsOf(entries, (a, b) => recordNameOf(a).shard === recordNameOf(b).shard) : [];
-      if (steps.length > 1) return await decideSteps(steps);
-      try {
-        return await this.#decideJointly(entries);
-      } catch (error) {
-        if (error !== CANNOT_JOIN) throw error;
-        // Either the server has turned out to be a Cluster, or the slot is migrating.
-        return await (wasSharded ? decideSteps(stepsOf(entries, () => false)) : this.#decideSeveral(entries));
-      }
-    } finally {
-      router.addWork(-1);
+      return await this.#decideJointly(entries);
+    } catch (error) {
+      if (error !== CANNOT_JOIN) throw error;
+      // Either the server has turned out to be a Cluster, or the slot is migrating.
+      return await (wasSharded ? decideSteps(stepsOf(entries, () => false)) : this.#decideSeveral(entries));
     }
   }
 
@@ -81,6 +82,8 @@ export class RedisStore implements Backend {
     const recordNames = entries.map(recordNameOf);
     const keys = recordNames.map(({ key }) => key);
     const calls = entries.map(({ call }) => call);
-    return this.#link.router.request(recordNames[0], undefined, commands.decideJointly(keys, calls));
+    const { router, corrector } = this.#link;
+    const aftercare = corrector.aftercareOfJoint(recordNames, calls);
+    return router.request(recordNames[0], undefined, commands.decideJointly(keys, calls), aftercare);
   }
 }

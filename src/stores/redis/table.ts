@@ -1,15 +1,16 @@
 import type { Plan } from '../../algorithms/plan.ts';
 import { escapeText } from '../../limits/escape.ts';
-import { type Adjustment, refundOf } from '../../rules/adjust.ts';
-import { ALLOWED, type Call, type Outcome } from '../../rules/call.ts';
+import type { Adjustment } from '../../rules/adjust.ts';
+import type { Call, Outcome } from '../../rules/call.ts';
 import type { HistoryEntry, HistoryQuery } from '../../rules/history.ts';
 import type { Table } from '../backend.ts';
+import { isRenewal } from '../shared/corrections.ts';
 import type { DenyCache } from '../shared/deny-cache.ts';
 import type { Clock } from '../types.ts';
 import * as commands from './commands.ts';
+import type { Corrector } from './corrector.ts';
 import type { KeyNames } from './keys.ts';
 import type { Command, RecordName } from './operation.ts';
-import type { Reader } from './reply.ts';
 import type { Router } from './router.ts';
 import { Scan } from './scan.ts';
 
@@ -17,6 +18,7 @@ import { Scan } from './scan.ts';
 export interface Link {
   readonly names: KeyNames;
   readonly router: Router;
+  readonly corrector: Corrector;
   readonly clock: Clock | undefined;
   readonly denyCache: DenyCache | undefined;
 }
@@ -48,27 +50,15 @@ export class RedisTable implements Table {
   }
 
   async decideInTurn(key: string, calls: readonly Call[]): Promise<Outcome[]> {
-    const command = commands.decideInTurn(calls);
-    let isAbandoned = false;
-    const read = (reader: Reader): Outcome[] => {
-      const outcomes = command.read(reader);
-      for (const [index, outcome] of outcomes.entries()) {
-        // The reply is late, so these waiters will ask again, and must not pay twice.
-        if (isAbandoned && outcome.verdict === ALLOWED) {
-          this.adjust(key, refundOf(calls[index], outcome, false), true).catch(() => {});
-        }
-      }
-      return outcomes;
-    };
-    try {
-      return await this.#ask(key, { ...command, read });
-    } finally {
-      isAbandoned = true;
-    }
+    const { router, corrector } = this.#link;
+    const recordName = this.recordNameOf(key);
+    const aftercare = corrector.aftercareInTurn(recordName, calls);
+    return router.request(recordName, undefined, commands.decideInTurn(calls), aftercare);
   }
 
-  adjust(key: string, adjustment: Adjustment, isInsistent = false): Promise<void> {
-    return this.#change(key, { ...commands.adjust(adjustment), isInsistent });
+  adjust(key: string, adjustment: Adjustment): Promise<void> {
+    if (isRenewal(adjustment)) return this.#change(key, commands.adjust(adjustment));
+    return this.#link.corrector.correct(this.recordNameOf(key), adjustment);
   }
 
   reset(key: string): Promise<void> {

@@ -15,13 +15,20 @@ export class Watchdog<Flight extends Watched> {
   private readonly flights: ReadonlySet<Flight>;
   private readonly timeoutMs: number;
   private readonly onExpiry: (flight: Flight) => void;
+  private readonly onTick: (() => void) | undefined;
   /** When the next tick is due, while there is one. */
   private dueMs: number | undefined;
 
-  constructor(flights: ReadonlySet<Flight>, timeoutMs: number, onExpiry: (flight: Flight) => void) {
+  constructor(
+    flights: ReadonlySet<Flight>,
+    timeoutMs: number,
+    onExpiry: (flight: Flight) => void,
+    onTick?: () => void,
+  ) {
     this.flights = flights;
     this.timeoutMs = timeoutMs;
     this.onExpiry = onExpiry;
+    this.onTick = onTick;
   }
 
   /** Ticks until no flight is left. */
@@ -44,7 +51,8 @@ export class Watchdog<Flight extends Watched> {
     }
   }
 
-  private get tickMs(): number {
+  /** The longest time between ticks. */
+  get tickMs(): number {
     return Math.ceil(Math.min(MAX_TICK_MS, this.timeoutMs / 4));
   }
 
@@ -52,6 +60,7 @@ export class Watchdog<Flight extends Watched> {
     this.allowForStall();
     const nowMs = monotonicMs();
     for (const flight of this.flights) if (flight.expiresMs <= nowMs) this.onExpiry(flight);
+    this.onTick?.();
     this.dueMs = undefined;
     if (this.flights.size === 0) return;
     let delayMs = this.tickMs;

@@ -73,7 +73,8 @@ end
 
 -- The source of a migration would refuse to make again a key that it has just deleted.
 local function isMigrating(key)
-  local absentKey = string.match(key, '^.-}') .. '::'
+  -- Names are UTF-8, so none ends in this byte. It has the key's slot however the server reads a hash tag.
+  local absentKey = key .. '\255'
   return type(redis.pcall('EXISTS', key, absentKey)) == 'table'
 end
 
