@@ -6,6 +6,7 @@ import { CASES } from './cases.js';
 import { drawChart } from './chart.js';
 import { measureDecisions } from './decisions.js';
 import { measureExpress } from './express.js';
+import { listingTable } from './listing.js';
 import { bottleneckTable, farTable } from './load.js';
 import { fleetTable, freeingTable, pollingTable, sizesTable, waitersTable } from './scale.js';
 import { IS_STANDARD, SETTINGS } from './settings.js';
@@ -28,6 +29,7 @@ const SECTIONS = [
   { id: 'express-redis', title: 'Express under wrk, on Redis', isOnRedis: true, measureSpeed: measureExpress },
   { id: 'size', title: 'Memory per key, after one call', makeTable: sizesTable },
   { id: 'freeing', title: 'Freeing expired keys', makeTable: freeingTable },
+  { id: 'listing', title: 'Listing 1,000,000 keys', makeTable: listingTable },
   { id: 'waiters', title: 'Waiters on one key', makeTable: waitersTable },
   { id: 'polling', title: 'A waiter on each of many keys, whose places are held elsewhere', makeTable: pollingTable },
   { id: 'fleet', title: 'A fleet of four workers', makeTable: fleetTable },

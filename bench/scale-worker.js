@@ -2,14 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createLimiter, fixedWindow, manualClock, memoryStore } from 'headgate';
 import { CONTENDERS, keysOf } from './contenders.js';
-
-function usedBytes() {
-  // The second collection frees the buffers that the first found dead.
-  globalThis.gc();
-  globalThis.gc();
-  const { heapUsed, arrayBuffers } = process.memoryUsage();
-  return heapUsed + arrayBuffers;
-}
+import { usedBytes } from './heap.js';
 
 const MEASURES = {
   /** Bytes per key. The keys are made beforehand, so their text is left out. */
