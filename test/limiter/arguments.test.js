@@ -60,7 +60,7 @@ describe.each(Object.entries(DECIDING))('%s', (_, call) => {
 
 describe('other methods', () => {
   it.each([
-    ...['reset', 'unblock', 'getLimits', 'clearLimits', 'history'].map((method) => [method, [''], /key/]),
+    ...['reset', 'unblock', 'getLimits', 'clearLimits', 'history', 'inspect'].map((method) => [method, [''], /key/]),
     ['block', [undefined, '1s'], /key/],
     ['block', [SECRET], /duration/],
     ['block', [SECRET, -1], /duration/],
@@ -71,6 +71,8 @@ describe('other methods', () => {
     ['history', [SECRET, { max: -1 }], /max/],
     ['history', [SECRET, { offset: 0.5 }], /offset/],
     ['history', [SECRET, { tier: 'free' }], /slidingLog/],
+    ['inspect', [SECRET, { cost: 2 }], /cost/],
+    ['inspect', [SECRET, { tier: 'gold' }], /free.*pro/],
     ['acquire', [SECRET, { maxWait: -1 }], /maxWait/],
     ['acquire', [SECRET, { signal: new AbortController() }], /signal/],
     ['tryConsume', [SECRET, { maxWait: 5 }], /maxWait/],

@@ -88,3 +88,12 @@ api.on('decide', () => {});
 
 export const waitOf = (error: unknown): number | undefined =>
   error instanceof HeadgateError && error.code === 'LIMIT_EXCEEDED' ? error.decision?.retryAfterMs : undefined;
+
+for await (const { key, label, limits } of api.list({ state: 'limited', tier: 'free' })) {
+  const { blockedForMs, storedLimitsForMs } = await api.inspect(key, { tier: 'free' });
+  if (blockedForMs > (storedLimitsForMs ?? 0)) await api.block(key, label.length + limits.length);
+}
+// @ts-expect-error a misspelt state
+api.list({ state: 'block' });
+// @ts-expect-error a misspelt tier
+await api.inspect('k', { tier: 'por' });
