@@ -18,6 +18,7 @@ import {
   OP_RESET,
   OP_SET_LIMITS,
   OP_UNBLOCK,
+  TOO_MUCH_TO_JOIN,
 } from './protocol.ts';
 import type { Reader } from './reply.ts';
 import { MAX_BATCH_WEIGHT, weightOf } from './weight.ts';
@@ -92,8 +93,8 @@ export function decideInTurn(allCalls: readonly Call[]): Command<Outcome[]> {
   return onKey(OP_IN_TURN, weight, (numbering) => calls.map((call) => numbering.callNumber(call)), read);
 }
 
-/** `keys` are the names of the calls' records. */
-export function decideJointly(keys: readonly string[], calls: readonly Call[]): Command<Outcome[]> {
+/** `keys` are the names of the calls' records. Gives no outcomes if they hold too much for one script. */
+export function decideJointly(keys: readonly string[], calls: readonly Call[]): Command<Outcome[] | undefined> {
   return {
     otherKeys: keys.slice(1),
     // Each is checked, and then decided.
@@ -102,7 +103,7 @@ export function decideJointly(keys: readonly string[], calls: readonly Call[]): 
       OP_JOINT,
       ...calls.flatMap((call, index) => [numbering.keyIndex(keys[index]), numbering.callNumber(call)]),
     ],
-    read: (reader) => calls.map((call) => reader.outcome(call)),
+    read: (reader) => (reader.takes(TOO_MUCH_TO_JOIN) ? undefined : calls.map((call) => reader.outcome(call))),
   };
 }
 

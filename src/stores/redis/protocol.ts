@@ -61,6 +61,9 @@ export const IS_CHARGED = 8;
 export const HAS_STORED_LIMITS = 16;
 export const PER_CALL = 32;
 
+/** In place of a joint decision's outcomes: its records hold too much for one script, and nothing was charged. */
+export const TOO_MUCH_TO_JOIN = 0;
+
 /** In place of how many entries a history has. */
 export const NO_LOG = -1;
 

@@ -36,6 +36,13 @@ export class Reader {
     return value;
   }
 
+  /** Takes the next value if it is this one, and says whether it was. */
+  takes(value: number): boolean {
+    if (this.reply[this.position] !== value) return false;
+    this.position++;
+    return true;
+  }
+
   private span(): number {
     const ms = this.number();
     return ms < MAX_SPAN_MS ? ms : Infinity;
@@ -43,9 +50,7 @@ export class Reader {
 
   /** If the next result is a fault, takes it and gives its error. */
   fault(): Error | undefined {
-    if (this.reply[this.position] !== FAULT) return undefined;
-    this.position++;
-    return faultError(String(this.next()));
+    return this.takes(FAULT) ? faultError(String(this.next())) : undefined;
   }
 
   storedPlan(): Plan | undefined {

@@ -7,6 +7,7 @@ import * as commands from './commands.ts';
 import { CANNOT_JOIN } from './lane.ts';
 import type { RecordName } from './operation.ts';
 import { type Link, RedisTable } from './table.ts';
+import { checkJointSize } from './weight.ts';
 
 const recordNameOf = ({ table, key }: Entry): RecordName => (table as RedisTable).recordNameOf(key);
 
@@ -64,21 +65,23 @@ export class RedisStore implements Backend {
   }
 
   async #decideSeveral(entries: readonly Entry[]): Promise<Outcome[]> {
+    checkJointSize(entries);
     const { router } = this.#link;
     const decideSteps = (steps: Entry[][]): Promise<Outcome[]> => decideStepByStep(steps, (step) => this.#decide(step));
+    const decideOneByOne = (): Promise<Outcome[]> => decideSteps(stepsOf(entries, () => false));
     const wasSharded = router.isSharded;
     const steps = wasSharded ? stepsOf(entries, (a, b) => recordNameOf(a).shard === recordNameOf(b).shard) : [];
     if (steps.length > 1) return await decideSteps(steps);
     try {
-      return await this.#decideJointly(entries);
+      return (await this.#decideJointly(entries)) ?? (await decideOneByOne());
     } catch (error) {
       if (error !== CANNOT_JOIN) throw error;
       // Either the server has turned out to be a Cluster, or the slot is migrating.
-      return await (wasSharded ? decideSteps(stepsOf(entries, () => false)) : this.#decideSeveral(entries));
+      return await (wasSharded ? decideOneByOne() : this.#decideSeveral(entries));
     }
   }
 
-  #decideJointly(entries: readonly Entry[]): Promise<Outcome[]> {
+  #decideJointly(entries: readonly Entry[]): Promise<Outcome[] | undefined> {
     const recordNames = entries.map(recordNameOf);
     const keys = recordNames.map(({ key }) => key);
     const calls = entries.map(({ call }) => call);

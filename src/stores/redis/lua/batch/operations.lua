@@ -44,12 +44,30 @@ local function decideOnKeys(batch, firstKey, lastKey, callNumber, count)
   end
 end
 
--- Pairs of a key and a call, decided as one. An outcome for each.
+local STEPS_PER_STORED_LIMIT = 3
+
+-- Loads a joint decision's records, and says whether there is time to decide it with all that they hold.
+local function hasTimeToJoin(batch, keys)
+  for _, index in ipairs(keys) do
+    local record = recordAt(batch, index)
+    local plan = storedLimitsOf(record, batch.clockMs)
+    if plan then countSteps(record, STEPS_PER_STORED_LIMIT * #plan.meters) end
+    if batch.work.steps >= MAX_STEPS then return false end
+  end
+  return true
+end
+
+-- Pairs of a key and a call, decided as one. An outcome for each, or TOO_MUCH_TO_JOIN.
 local function decideAsOne(batch, ...)
   local fields, keys, calls = { ... }, {}, {}
   for index = 1, #fields / 2 do
     keys[index], calls[index] = fields[2 * index - 1], batch.calls[fields[2 * index]]
     if sayFault(batch, keys[index]) then return end
+  end
+  if not hasTimeToJoin(batch, keys) then
+    -- Behind other work it is left, and so comes first in the next batch.
+    if #batch.results == 0 then say(batch.results, TOO_MUCH_TO_JOIN) end
+    return
   end
   local outcomes = decideJointly(calls, function(index, pass)
     return decide(recordAt(batch, keys[index]), calls[index], batch.clockMs, pass, 1)

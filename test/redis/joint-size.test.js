@@ -1,0 +1,79 @@
+// A script cannot stop within a joint decision, so its size is bounded before it starts.
+import {
+  concurrency,
+  fixedWindow,
+  manualClock,
+  slidingLog,
+  slidingWindow,
+  tryAcquireAll,
+  tryConsumeAll,
+} from 'headgate';
+import { describe, expect } from 'vitest';
+import { limiterOn, scriptCalls, test, times } from './harness.js';
+
+const many = (count, algorithm, limit = 2) =>
+  Array.from({ length: count }, (_, index) => algorithm({ limit, per: `${index + 1}h` }));
+const entriesOn = (limiter, count) => Array.from({ length: count }, (_, key) => ({ limiter, key }));
+
+async function scriptsFor(server, work) {
+  const before = await scriptCalls(server);
+  await work();
+  return (await scriptCalls(server)) - before;
+}
+
+describe('limits that the entries give', () => {
+  test.for([
+    ['fixed windows', many(30, fixedWindow)],
+    ['sliding windows', many(10, slidingWindow)],
+    ['logs', many(10, slidingLog)],
+  ])('100 entries with as many %s as may be are one script', async ([, limits], { server, client }) => {
+    const limiter = limiterOn(client, { limits }, { clock: manualClock() });
+    const allowed = [];
+    const scripts = await scriptsFor(server, async () => {
+      for (let call = 0; call < 3; call++) allowed.push((await tryConsumeAll(entriesOn(limiter, 100))).allowed);
+    });
+    expect({ allowed, scripts }).toEqual({ allowed: [true, true, false], scripts: 3 });
+  });
+
+  test.for([
+    ['3,100', many(31, fixedWindow)],
+    ['3,300', many(11, slidingWindow)],
+    ['3,100', [...many(28, fixedWindow), concurrency({ limit: 1 })]],
+    ['30,000', many(100, slidingLog)],
+  ])(
+    '%s are refused before Redis is asked, whatever the outage policy',
+    async ([count, limits], { server, client }) => {
+      const limiter = limiterOn(client, { limits, onStoreError: 'allow' });
+      await expect(tryAcquireAll(entriesOn(limiter, 100))).rejects.toMatchObject({
+        code: 'INVALID_ARGUMENT',
+        message: expect.stringContaining(`3,000 limits in all, but these have ${count}.`),
+      });
+      expect(await scriptCalls(server)).toBe(0);
+    },
+  );
+});
+
+describe('what only the records show', () => {
+  test('many stored limits are decided entry by entry, and still all or nothing', async ({ server, client }) => {
+    const limiter = limiterOn(client, { limits: '9/hour' }, { clock: manualClock() });
+    await times(20, (key) => limiter.setLimits(key, many(100, fixedWindow)));
+    await limiter.tryConsume(19);
+    const allowed = [];
+    const decide = async () => allowed.push((await tryConsumeAll(entriesOn(limiter, 20))).allowed);
+    expect(await scriptsFor(server, decide)).toBe(1 + 20);
+    await decide();
+    expect(allowed).toEqual([true, false]);
+    const remaining = await times(20, async (key) => (await limiter.peek(key)).remaining);
+    expect(remaining).toEqual([...Array(19).fill(1), 0]);
+  });
+
+  test('a decision that is only behind other work is still one script', async ({ server, client }) => {
+    const limiter = limiterOn(client, { limits: '9/hour' }, { clock: manualClock() });
+    await times(10, (key) => limiter.setLimits(key, many(100, fixedWindow)));
+    const scripts = await scriptsFor(server, async () => {
+      const joints = await times(2, () => tryConsumeAll(entriesOn(limiter, 10).slice(2)));
+      expect(joints.map(({ remaining }) => remaining)).toEqual([1, 0]);
+    });
+    expect(scripts).toBe(2);
+  });
+});
