@@ -1,0 +1,175 @@
+// What a store sends when: by what Redis gets done, and in order.
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { createLimiter, fixedWindow, manualClock, slidingLog } from 'headgate';
+import { redisStore } from 'headgate/redis';
+import { describe, expect } from 'vitest';
+import { Backlog } from '../../src/stores/redis/backlog.ts';
+import { until } from '../support/until.js';
+import { countAllowed, hourly, limiterOn, PATIENT, scriptCalls, test, times, watch } from './harness.js';
+
+/** Notes an ioredis client's script calls, and while `isHolding`, keeps each reply until its `deliver()`. */
+function tap(client) {
+  const seen = { sent: [], isHolding: false };
+  for (const method of ['eval', 'evalsha']) {
+    const send = client[method].bind(client);
+    client[method] = (script, keyCount, keys, args) => {
+      const call = { method, keys: keys.slice(1).map((key) => key.split(':').at(-1)) };
+      seen.sent.push(call);
+      const reply = send(script, keyCount, keys, args);
+      if (!seen.isHolding) return reply;
+      return new Promise((resolve) => {
+        call.deliver = () => {
+          resolve(reply);
+          return reply.then(nextTurn);
+        };
+      });
+    };
+  }
+  seen.letGo = () => {
+    seen.isHolding = false;
+    for (const call of seen.sent) call.deliver?.();
+  };
+  return seen;
+}
+
+describe('a burst', () => {
+  test('that outlasts the timeout on a narrow link is no outage', async ({ proxy, connect }) => {
+    const limiter = limiterOn(await connect('ioredis 6', proxy), { limits: '1/hour' }, { timeout: 1000 });
+    const { events } = watch(limiter);
+    await limiter.tryConsume('warm');
+    // A full window of these names takes two timeouts to send.
+    proxy.requests.bytesPerSecond = 70_000;
+    const decisions = await times(1280, (index) => limiter.tryConsume(`${index % 640}`.padEnd(120, 'x')));
+    expect({ allowed: countAllowed(decisions), events }).toEqual({ allowed: 640, events: [] });
+  });
+
+  test('sends the script once to a server that has lost it', async ({ server, client }) => {
+    const limiter = limiterOn(client, { limits: hourly(1) });
+    await limiter.tryConsume('warm');
+    await server.command('SCRIPT', 'FLUSH');
+    const { sent } = tap(client);
+    expect(countAllowed(await times(1000, (key) => limiter.tryConsume(key)))).toBe(1000);
+    expect(sent.filter(({ method }) => method === 'eval')).toHaveLength(1);
+  });
+});
+
+describe('what a script has no time for', () => {
+  // The client cannot know that stored limits make these calls dear, so it fills its batches with them.
+  const DEAR = Array.from({ length: 100 }, (_, index) => fixedWindow({ limit: 1000, per: `${index + 1}h` }));
+
+  test('keeps its order on a key', async ({ server, client }) => {
+    const limiter = limiterOn(client, { limits: slidingLog({ limit: 1, per: '1h' }) }, { clock: manualClock() });
+    await limiter.setLimits('user', DEAR);
+    const before = await scriptCalls(server);
+    const decisions = await times(60, () => limiter.tryConsume('user'));
+    expect(await scriptCalls(server)).toBeGreaterThan(before + 1);
+    expect(decisions.map(({ remaining }) => remaining)).toEqual(decisions.map((_, index) => 999 - index));
+  });
+
+  test('goes ahead of all that has not been sent', async ({ client }) => {
+    const limiter = limiterOn(client, { limits: hourly(5) });
+    await times(64, (index) => limiter.setLimits(`dear${index}`, DEAR));
+    const seen = tap(client);
+    seen.isHolding = true;
+    const calls = times(20_000, (index) => limiter.tryConsume(index < 64 ? `dear${index}` : index));
+    await nextTurn();
+    const inFlight = seen.sent.length;
+    expect(inFlight * 64).toBeLessThan(20_000);
+    await seen.sent[0].deliver();
+    const { keys } = seen.sent[inFlight];
+    expect(keys).toEqual(seen.sent[0].keys.slice(-keys.length));
+    seen.letGo();
+    expect(countAllowed(await calls)).toBe(20_000);
+  });
+
+  test('goes in the order of its batches, whichever comes back first', () => {
+    const backlog = new Backlog();
+    const take = () => {
+      const batch = backlog.first;
+      backlog.removeFirst();
+      return batch;
+    };
+    for (let key = 0; key < 3 * 64; key++) backlog.add({ key, command: { weight: 1 } });
+    const [first, second] = [take(), take()];
+    for (const { operations, rank } of [second, first]) backlog.putBack(operations.slice(-2), rank);
+    const again = take();
+    backlog.putBack(again.operations.slice(1), again.rank);
+    expect([take(), take(), take()].map(({ keys }) => keys[0])).toEqual([63, 126, 128]);
+    expect(backlog.callCount).toBe(0);
+  });
+});
+
+describe('lone calls', () => {
+  async function oneATurn(limiter, count) {
+    const calls = [];
+    for (let key = 0; key < count; key++) {
+      calls.push(limiter.tryConsume(key));
+      await nextTurn();
+      await nextTurn();
+    }
+    return calls;
+  }
+
+  test('are gathered while Redis is behind', async ({ client }) => {
+    const limiter = limiterOn(client, { limits: hourly(5) });
+    await limiter.tryConsume('warm');
+    const startMs = performance.now();
+    await limiter.tryConsume('warm');
+    const roundTripMs = performance.now() - startMs;
+    const seen = tap(client);
+    seen.isHolding = true;
+    const calls = await oneATurn(limiter, 2);
+    await sleep(2 * roundTripMs + 5);
+    calls.push(...(await oneATurn(limiter, 200)));
+    // What has gathered is sent every 50 ms in any case.
+    expect(seen.sent.length).toBeLessThan(100);
+    seen.letGo();
+    expect(countAllowed(await Promise.all(calls))).toBe(202);
+  });
+
+  test('go at once to a Redis that is only far away', async ({ proxy, connect }) => {
+    const client = await connect('ioredis 6', proxy);
+    const limiter = limiterOn(client, { limits: hourly(5) });
+    proxy.replies.delayMs = 400;
+    for (let call = 0; call < 2; call++) await limiter.tryConsume('warm');
+    const { sent } = tap(client);
+    const calls = await oneATurn(limiter, 20);
+    expect(sent.map(({ keys }) => keys.length)).toEqual(Array(20).fill(1));
+    await Promise.all(calls);
+  });
+});
+
+test('permits on one key travel as one operation, and each corrects only its own charge', async ({
+  server,
+  client,
+}) => {
+  const limiter = limiterOn(client, { limits: hourly(1000) });
+  await limiter.tryConsume('warm');
+  const before = await scriptCalls(server);
+  const permits = await times(256, () => limiter.tryAcquire('user', { cost: 2 }));
+  expect(await scriptCalls(server)).toBe(before + 1);
+  expect(permits.map(({ remaining }) => remaining)).toEqual(permits.map((_, index) => 998 - 2 * index));
+  await Promise.all([permits[0].refund(), permits[100].settle(10), permits[255].settle(1)]);
+  expect((await limiter.peek('user')).limits[0].used).toBe(512 - 2 + 8 - 1);
+});
+
+test('store.close() waits for earlier work only, while calls keep arriving', async ({ client }) => {
+  const store = redisStore({ client, ...PATIENT });
+  const limiter = createLimiter({ name: 'api', store, limits: hourly(5) });
+  await limiter.tryConsume('warm');
+  const seen = tap(client);
+  seen.isHolding = true;
+  const order = [];
+  const earlier = limiter.tryConsume('earlier');
+  const closing = store.close().then(() => order.push('closed'));
+  await nextTurn();
+  const later = limiter.tryConsume('later').then(() => order.push('later'));
+  await until('both are sent', () => seen.sent.length === 2);
+  expect(order).toEqual([]);
+  await seen.sent[0].deliver();
+  await closing;
+  expect((await earlier).degraded).toBe(false);
+  seen.letGo();
+  await later;
+  expect(order).toEqual(['closed', 'later']);
+});
