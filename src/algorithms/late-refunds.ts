@@ -7,7 +7,8 @@
 // - That alone would let old permits be swapped for new ones for ever. So once in each such time a line is drawn, and
 //   the charges from before the line return at most one capacity between them.
 //
-// So, counting each call at its final cost, a span holds at most three capacities and its own refill.
+// So, counting each call at its final cost, a span holds at most three capacities and its own refill. One of the three
+// is the refill of a fill time, which a stepped bucket rounds up.
 import type { Gauge, List, Slots } from './meter.ts';
 
 class LateRefunds implements List {

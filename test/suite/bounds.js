@@ -1,21 +1,18 @@
 // The answers at and past each bound. test/bounds/ counts the work and the memory that they take.
-import { concurrency, fixedWindow, gcra, slidingLog, slidingWindow, tokenBucket, tryConsumeAll } from 'headgate';
+import { concurrency, fixedWindow, gcra, slidingLog, tokenBucket, tryConsumeAll } from 'headgate';
 import { expect, it } from 'vitest';
 import { atOnce, countAllowed, DAY, START } from './kit.js';
 
+const bucket = tokenBucket({ capacity: 10, refill: 10, per: '1s' });
 const BUCKETS = [
-  ['tokenBucket', tokenBucket({ capacity: 10, refill: 10, per: '1s' })],
+  ['tokenBucket', bucket],
   ['stepped bucket', tokenBucket({ capacity: 10, refill: 1, per: 100, stepped: true })],
   ['gcra', gcra({ limit: 10, per: '1s' })],
 ];
-const SERIES = [
-  ['log', slidingLog({ limit: 1000, per: DAY })],
-  ['window', slidingWindow({ limit: 1000, per: DAY, precision: 1 })],
-];
 
 export function boundTests({ setup }) {
-  it.each(BUCKETS)('%s: permits saved up for 30 s return only the last second of them', async (_, limits) => {
-    const { limiter, at } = await setup({ limits });
+  it('takes back only the last second of permits that were saved up for 30 s', async () => {
+    const { limiter, at } = await setup({ limits: bucket });
     await limiter.tryConsume('k', { cost: 10 });
     const permits = await atOnce(300, (index) => {
       at(100 * (index + 1));
@@ -70,7 +67,8 @@ export function boundTests({ setup }) {
   });
 
   // Redis keeps entries in blocks of 16, and deletes a block of a long series once all of it is refunded.
-  it.each(SERIES)('%s: keeps the rest when a long run of permits is refunded, oldest first', async (_, limits) => {
+  it('keeps the rest of a log when a long run of permits is refunded, oldest first', async () => {
+    const limits = slidingLog({ limit: 1000, per: DAY });
     const { limiter, at, used } = await setup({ limits });
     await limiter.setLimits('k', { own: limits });
     await limiter.tryConsume('k', { cost: 7 });

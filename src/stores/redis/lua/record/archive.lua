@@ -115,7 +115,7 @@ local function emptyBlockAround(record, series, index)
   return emptyFrom
 end
 
--- Deletes an entry and the blocks that start with it. Returns the next entry that may have a field: in a hole, the stop.
+-- Deletes an entry and the blocks that start with it. Returns the next that may have a field: in a hole, the stop.
 local function deleteAt(record, series, index)
   writeField(record, fieldOf(series, 1, index), false)
   local span, stride = RADIX, 1
