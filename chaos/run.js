@@ -13,10 +13,12 @@ if (!Number.isInteger(seed) || !(seconds > 0)) {
 
 setUp({ programs: ['redis-server'] });
 const { conduct } = await import('./conduct.js');
-const { judge } = await import('./judge.js');
+const { judgeCalls } = await import('./judge-calls.js');
+const { judgePermits } = await import('./judge-permits.js');
 
 console.log(`Seed ${seed}, ${seconds} s of faults`);
-const rows = judge(await conduct({ seed, seconds }));
+const findings = await conduct({ seed, seconds });
+const rows = [...judgeCalls(findings), ...judgePermits(findings)];
 
 const column = (value = '') => value.toLocaleString('en-US').padStart(10);
 const isMissed = ([, figure, most]) => figure > most;

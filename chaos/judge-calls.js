@@ -25,12 +25,12 @@ function localBound(calls) {
 
 /**
  * Compares what the workers were told with what Redis logged. `lives` has an item for each life of the server, which
- * is each key's log. Gives rows of [what, figure, the most that it may be].
+ * is each key's audit. Gives rows of [what, figure, the most that it may be].
  */
-export function judge({ reports, lives }) {
+export function judgeCalls({ reports, lives }) {
   const calls = reports.flatMap((report) => report.calls);
   const durationMs = largest(calls.map(({ at }) => at)) - Math.min(...reports.map((report) => report.calls[0].at));
-  const logs = lives.flat();
+  const logs = lives.flat().map(({ callLog }) => callLog);
   const charged = new Set(logs.flat().map(({ label }) => label));
   const byId = new Map(calls.map((call) => [call.id, call]));
   const isLate = ({ label, at }) => at > byId.get(label).at + Math.max(TIMEOUT_MS, byId.get(label).tookMs);
