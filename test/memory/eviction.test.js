@@ -1,5 +1,6 @@
 import { concurrency, createLimiter, manualClock, memoryStore, tryConsumeAll } from 'headgate';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { Page } from '../../src/stores/memory/pages.ts';
 import { EACH_RATE } from '../suite/kit.js';
 
 const keysOf = (prefix, count) => Array.from({ length: count }, (_, index) => `${prefix}${index}`);
@@ -86,6 +87,29 @@ describe('maxKeys', () => {
   it('holds when every key is exhausted', async () => {
     const { charge, kept } = setup(100);
     expect(await kept(charge(keysOf('k', 1000), { cost: 10 }))).toBeLessThanOrEqual(100);
+  });
+
+  it('looks at a bounded part of a big store of exhausted keys, and lifts no block', async () => {
+    const { limiter, charge, kept } = setup(80_000);
+    const blocked = keysOf('blocked', 500);
+    for (const key of blocked) await limiter.block(key, Infinity);
+    charge(keysOf('exhausted', 79_500), { cost: 10 });
+    const { expiryMs } = Page.prototype;
+    onTestFinished(() => Object.assign(Page.prototype, { expiryMs }));
+    let looks = 0;
+    Page.prototype.expiryMs = function (base) {
+      looks++;
+      return expiryMs.call(this, base);
+    };
+    const looksByCall = keysOf('flood', 1000).map((key) => {
+      looks = 0;
+      charge([key], { cost: 10 });
+      return looks;
+    });
+    expect(Math.max(...looksByCall)).toBeGreaterThan(20_000);
+    expect(Math.max(...looksByCall)).toBeLessThan(30_000);
+    expect(looksByCall.reduce((sum, each) => sum + each) / 1000).toBeLessThan(300);
+    expect(await kept(blocked)).toBe(500);
   });
 
   it('never drops stored limits, and still limits other keys when they fill the store', async () => {

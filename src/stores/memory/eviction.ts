@@ -23,31 +23,38 @@ const BLOCKED = 2;
 const KEYS_PER_DROP = 256;
 const KEYS_PER_TIED_DROP = 16;
 /** Bounds the work for each insertion. A rank with fewer keys than this share goes whole, and the next one follows. */
-const MAX_SCANNED_PER_DROP = 16_384;
+const MAX_SCANNED_PER_DROP = 2048;
+/** Bounds how long one insertion takes. Keys fall into samples at random, so this many speak for a bigger store. */
+const MAX_SCANNED = 25_000;
 
-/** Drops at least one record. None goes while there is one of a lighter kind anywhere in the store. */
+/** Drops at least one record. None goes while there is one of a lighter kind among all that it may scan. */
 export function evict(store: Evictable, nowMs: number): void {
+  const scans: { sample: Sample; ranks: Float64Array }[] = [];
+  let scanned = 0;
   let dropped = 0;
-  let keyCount = 0;
-  for (const belowRank of [EXHAUSTED, BLOCKED, Infinity]) {
-    // Learning that no light key is left took a scan of the whole store, which enough drops must pay for.
-    const wanted = Math.ceil(keyCount / KEYS_PER_DROP);
-    let scanned = 0;
-    const isEnough = (): boolean => dropped >= Math.max(1, Math.floor(scanned / MAX_SCANNED_PER_DROP));
-    for (let turn = 0; turn < store.sampleCount; turn++) {
-      const sample = store.nextSample();
-      const ranks = ranksIn(sample, store.heap, nowMs);
-      scanned += ranks.length;
-      dropped += dropLowest(store, sample, ranks, belowRank);
-      if (dropped >= wanted && isEnough()) return;
+  const isEnough = (): boolean => dropped >= Math.max(1, Math.floor(scanned / MAX_SCANNED_PER_DROP));
+  while (scans.length < store.sampleCount && scanned < MAX_SCANNED) {
+    const sample = store.nextSample();
+    const ranks = ranksIn(sample, store.heap, nowMs);
+    scans.push({ sample, ranks });
+    scanned += ranks.length;
+    dropped += dropLowest(store, sample, ranks, EXHAUSTED);
+    if (isEnough()) return;
+  }
+  // Learning that no light key is left took all those scans, so each sample gives its share to pay for them.
+  for (const belowRank of [BLOCKED, Infinity]) {
+    for (const { sample, ranks } of scans) {
+      const isAsScanned = sizeOf(sample) === ranks.length;
+      dropped += dropLowest(store, sample, isAsScanned ? ranks : ranksIn(sample, store.heap, nowMs), belowRank);
     }
     if (isEnough()) return;
-    keyCount = scanned;
   }
 }
 
+const sizeOf = (sample: Sample): number => sample.reduce((count, segment) => count + segment.size, 0);
+
 function ranksIn(sample: Sample, heap: Heap, nowMs: number): Float64Array {
-  const ranks = new Float64Array(sample.reduce((count, segment) => count + segment.size, 0));
+  const ranks = new Float64Array(sizeOf(sample));
   let position = 0;
   for (const segment of sample) for (const ref of segment.values()) ranks[position++] = rankOf(heap, ref, nowMs);
   return ranks;
