@@ -7,8 +7,12 @@ export interface LimitStatus {
   readonly name: string;
   /** A bucket's limit is its capacity or burst. */
   readonly limit: number;
-  /** The limit's period; 0 for a concurrency limit, which has none. */
+  /** The limit's period; 0 for a concurrency limit, which has none. For a calendar window, the current one's length. */
   readonly perMs: number;
+  /** Only for a calendar window: when its current period began, in epoch milliseconds. */
+  readonly periodStart?: number;
+  /** Only for a calendar window: when its next period begins, in epoch milliseconds. */
+  readonly periodEnd?: number;
   /** Above `limit` while in debt. */
   readonly used: number;
   readonly remaining: number;

@@ -13,8 +13,16 @@ export type {
   Permit,
 } from './limiter/types.ts';
 export { addressKey } from './limits/address.ts';
-export { concurrency, fixedWindow, gcra, slidingLog, slidingWindow, tokenBucket } from './limits/limit.ts';
-export type { AddressKey, Duration, Key, Limit, Limits } from './limits/types.ts';
+export {
+  calendarWindow,
+  concurrency,
+  fixedWindow,
+  gcra,
+  slidingLog,
+  slidingWindow,
+  tokenBucket,
+} from './limits/limit.ts';
+export type { AddressKey, CalendarWindow, Duration, Key, Limit, Limits } from './limits/types.ts';
 export type { HistoryEntry } from './rules/history.ts';
 export { type ManualClock, manualClock } from './stores/clock.ts';
 export { type MemoryStoreOptions, memoryStore } from './stores/memory/index.ts';

@@ -17,7 +17,7 @@ import {
   USED,
 } from './meter.ts';
 
-abstract class Counter extends Meter {
+export abstract class Counter extends Meter {
   /** The time that a bucket takes to fill from empty. A window has none: its run ends with it. */
   protected get fillMs(): number | undefined {
     return undefined;
@@ -179,6 +179,11 @@ export class SteppedBucket extends Stepper {
   }
 }
 
+/** A window's debt is at most what it has used above its limit. A limit of 0 would never pay one, so it has none. */
+export function debtWithin(limit: number, used: number, debt: number): number {
+  return limit === 0 ? 0 : Math.max(0, Math.min(debt, used - limit));
+}
+
 /**
  * A count that ends with its window. `EXTRA` is debt: what a settle put above the limit, which later windows pay.
  * Usage above a limit that was merely lowered is not debt.
@@ -189,22 +194,16 @@ export class FixedWindow extends Stepper {
   }
 
   protected step(gauge: Gauge, steps: number): void {
-    if (gauge.extra > 0) this.boundDebt(gauge, gauge.extra);
+    if (gauge.extra > 0) gauge.extra = debtWithin(this.limit, gauge.used, gauge.extra);
     if (steps === 0) return;
     gauge.used = gauge.extra - (steps - 1) * this.limit;
     gauge.run = 0;
-    this.boundDebt(gauge, gauge.used);
+    gauge.extra = debtWithin(this.limit, gauge.used, gauge.used);
   }
 
   protected override save(cells: Float64Array, slot: number, nowMs: number, gauge: Gauge, change: number): void {
-    if (gauge.used > this.limit) this.boundDebt(gauge, gauge.extra + change);
-    else gauge.extra = 0;
+    gauge.extra = gauge.used > this.limit ? debtWithin(this.limit, gauge.used, gauge.extra + change) : 0;
     super.save(cells, slot, nowMs, gauge, change);
-  }
-
-  /** A limit of 0 would never pay a debt, so it has none. */
-  private boundDebt(gauge: Gauge, debt: number): void {
-    gauge.extra = this.limit === 0 ? 0 : Math.max(0, Math.min(debt, gauge.used - this.limit));
   }
 
   timeToFreeMs(gauge: Gauge, excess: number): number {

@@ -1,5 +1,7 @@
 // What every algorithm shares: its state is one slot of five numbers, and it reports through a gauge.
 
+import type { Calendar, Period } from '../limits/calendar.ts';
+
 /** Units in use when the slot was written. */
 export const USED = 0;
 /** The time from which the algorithm counts: see each one. */
@@ -40,6 +42,8 @@ export class Gauge {
   run = 0;
   /** Tells a charge from others of its run: its time, its entry in a series, or its holder. */
   mark = 0;
+  /** For a calendar window, the period that its usage counts in. */
+  period: Period | undefined = undefined;
 
   clear(): void {
     this.used = this.phase = this.extra = this.lifeMs = this.run = 0;
@@ -47,7 +51,7 @@ export class Gauge {
 }
 
 /** The arithmetic behind a limit. Stored limits hold these numbers, so they never change. */
-export const Mechanism = { FIXED: 1, STEPPED: 2, CONTINUOUS: 3, SLIDING: 4, CONCURRENCY: 5 } as const;
+export const Mechanism = { FIXED: 1, STEPPED: 2, CONTINUOUS: 3, SLIDING: 4, CONCURRENCY: 5, CALENDAR: 6 } as const;
 
 /** What every limit has. */
 export interface MeterSpec {
@@ -55,7 +59,7 @@ export interface MeterSpec {
   readonly id: string;
   readonly name: string;
   readonly limit: number;
-  /** As a decision reports it. */
+  /** As a decision reports it, unless its gauge has a period. */
   readonly perMs: number;
 }
 
@@ -67,14 +71,16 @@ export abstract class Meter implements MeterSpec {
   declare readonly limit: number;
   declare readonly perMs: number;
   declare readonly isConcurrency: boolean;
+  declare readonly calendar: Calendar | undefined;
 
-  constructor(mechanism: number, spec: MeterSpec) {
+  constructor(mechanism: number, spec: MeterSpec, calendar?: Calendar) {
     this.mechanism = mechanism;
     this.id = spec.id;
     this.name = spec.name;
     this.limit = spec.limit;
     this.perMs = spec.perMs;
     this.isConcurrency = mechanism === Mechanism.CONCURRENCY;
+    this.calendar = calendar;
   }
 
   /** Sets the gauge to the usage at `nowMs`. Changes no state. */

@@ -1,8 +1,10 @@
+import { calendarOf } from '../limits/calendar.ts';
 import { escapeText } from '../limits/escape.ts';
-import type { Limit, NamedLimit } from '../limits/types.ts';
+import type { AnyLimit, NamedLimit } from '../limits/types.ts';
+import { CalendarWindow, longestPeriodMs } from './calendar-window.ts';
 import { Concurrency } from './concurrency.ts';
 import { ContinuousBucket, FixedWindow, SteppedBucket } from './counters.ts';
-import type { Meter, MeterSpec } from './meter.ts';
+import { Mechanism, type Meter, type MeterSpec } from './meter.ts';
 import { Sliding } from './sliding.ts';
 
 const DEFAULT_LEASE_MS = 30_000;
@@ -16,6 +18,7 @@ export const LETTERS = {
   slidingWindow: 'w',
   slidingLog: 'l',
   concurrency: 'c',
+  calendarWindow: 'q',
 };
 
 /** The limits of a call, with all that depends on them worked out once. */
@@ -29,14 +32,15 @@ export class Plan {
   readonly longestLog: Sliding | undefined;
   private json: string | undefined;
 
-  constructor(limits: readonly NamedLimit[]) {
+  /** `meters` may be those of other plans, and so of the package's other build. */
+  constructor(limits: readonly NamedLimit[], meters: readonly Meter[] = limits.map(meterOf)) {
     this.limits = limits;
-    this.meters = limits.map(meterOf);
+    this.meters = meters;
     this.hasConcurrency = this.meters.some((meter) => meter.isConcurrency);
     for (const meter of this.meters) {
-      if (meter instanceof Concurrency) this.leaseMs = Math.min(this.leaseMs, meter.leaseMs);
-      if (meter instanceof Sliding && meter.isLog && meter.perMs > (this.longestLog?.perMs ?? 0))
-        this.longestLog = meter;
+      if (meter.isConcurrency) this.leaseMs = Math.min(this.leaseMs, (meter as Concurrency).leaseMs);
+      const isLog = meter.mechanism === Mechanism.SLIDING && (meter as Sliding).isLog;
+      if (isLog && meter.perMs > (this.longestLog?.perMs ?? 0)) this.longestLog = meter as Sliding;
     }
   }
 
@@ -50,8 +54,9 @@ export class Plan {
 export const NO_LIMITS: Plan = new Plan([]);
 
 function meterOf({ name, limit }: NamedLimit): Meter {
-  const perMs = limit.algorithm === 'concurrency' ? 0 : limit.per;
-  const id = `${LETTERS[limit.algorithm]}${perMs}:${escapeText(name)}`;
+  const per = limit.algorithm === 'concurrency' ? 0 : limit.per;
+  const perMs = typeof per === 'number' ? per : longestPeriodMs(per);
+  const id = `${LETTERS[limit.algorithm]}${per}:${escapeText(name)}`;
   const spec = (count: number): MeterSpec => ({ id, name, limit: count, perMs });
   switch (limit.algorithm) {
     case 'fixedWindow':
@@ -71,11 +76,13 @@ function meterOf({ name, limit }: NamedLimit): Meter {
       return new Sliding(spec(limit.limit));
     case 'concurrency':
       return new Concurrency(spec(limit.limit), limit.lease ?? DEFAULT_LEASE_MS);
+    case 'calendarWindow':
+      return new CalendarWindow(spec(limit.limit), calendarOf(limit));
   }
 }
 
 /** One process's share of a limit among `instances`: rounded up, and with room for `need` if the whole limit has. */
-export function shareOf(limit: Limit, instances: number, need: number): Limit {
+export function shareOf(limit: AnyLimit, instances: number, need: number): AnyLimit {
   const rate = (count: number): number => Math.ceil(count / instances);
   const room = (count: number): number => Math.max(rate(count), Math.min(need, count));
   switch (limit.algorithm) {

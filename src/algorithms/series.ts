@@ -1,6 +1,6 @@
+import { ownCopy } from '../limits/text.ts';
 import { type List, MAX_USED } from './meter.ts';
 import { countWhile } from './search.ts';
-import { ownCopy } from './text.ts';
 
 /** Fewer refunded entries than this are not worth a copy. */
 const MIN_EMPTY_TO_COMPACT = 16;

@@ -63,6 +63,7 @@ export function readCall(config: Config, method: Method, options: CallOptions = 
     isPartial: partial,
     isShadow: config.isShadow,
     blockForMs: method.blocks ? config.blockForMs : 0,
+    growth: config.growth,
     label,
     tier: tier !== undefined && config.tiers.has(tier) ? tier : undefined,
     leanMeter: isPlain ? plan.meters[0] : undefined,

@@ -1,18 +1,28 @@
 import { Plan } from '../algorithms/plan.ts';
 import { HeadgateError } from '../errors.ts';
 import { checkBoolean, checkChoice, checkOptions, describe, isRecord } from '../limits/check.ts';
-import { parseDuration } from '../limits/duration.ts';
 import { resolveLimits } from '../limits/resolve.ts';
 import type { Backend } from '../stores/backend.ts';
 import { memoryStore } from '../stores/memory/index.ts';
+import { type Penalty, readPenalty } from './penalty.ts';
 import type { LimiterOptions, StoreErrorPolicy } from './types.ts';
 
 const CODE = 'INVALID_CONFIG';
-const OPTIONS = ['limits', 'tiers', 'onUnknownTier', 'store', 'name', 'blockFor', 'onStoreError', 'shadow'];
+const OPTIONS = [
+  'limits',
+  'tiers',
+  'onUnknownTier',
+  'store',
+  'name',
+  'blockFor',
+  'forgetAfter',
+  'onStoreError',
+  'shadow',
+];
 const MAX_NAME_LENGTH = 256;
 
 /** `createLimiter`'s options, checked. */
-export interface Config {
+export interface Config extends Penalty {
   readonly name: string | undefined;
   readonly store: Backend;
   readonly plan: Plan | undefined;
@@ -20,14 +30,13 @@ export interface Config {
   readonly allowsUnknownTier: boolean;
   /** The names of the limits in every tier. */
   readonly limitNames: ReadonlySet<string>;
-  readonly blockForMs: number;
   readonly onStoreError: StoreErrorPolicy | undefined;
   readonly isShadow: boolean;
 }
 
 export function readConfig(options: LimiterOptions): Config {
   checkOptions(options, OPTIONS, 'createLimiter', CODE);
-  const { limits, onUnknownTier = 'throw', blockFor = 0, onStoreError, shadow = false } = options;
+  const { limits, onUnknownTier = 'throw', onStoreError, shadow = false } = options;
   const plan = limits === undefined ? undefined : new Plan(resolveLimits(limits, CODE));
   const tiers = readTiers(options.tiers);
   if (plan === undefined && tiers.size === 0) {
@@ -45,7 +54,7 @@ export function readConfig(options: LimiterOptions): Config {
     tiers,
     allowsUnknownTier,
     limitNames: new Set([plan, ...tiers.values()].flatMap((each) => each?.meters.map(({ name }) => name) ?? [])),
-    blockForMs: parseDuration(blockFor, 'blockFor', CODE, { maxMs: Infinity }),
+    ...readPenalty(options),
     onStoreError:
       onStoreError === undefined
         ? undefined

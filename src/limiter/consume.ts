@@ -37,8 +37,8 @@ function atOnce(core: Core): Consumers {
       ? undefined
       : table.spendNow(keyText(key), leanMeter, cost.units);
 
-  const passed = ({ leanMeter, cost }: UserCall, { used, lifeMs }: Gauge): Decision =>
-    passOf(name, leanMeter as Meter, used, lifeMs, cost.units, false);
+  const passed = ({ leanMeter, cost }: UserCall, gauge: Gauge): Decision =>
+    passOf(name, leanMeter as Meter, gauge, gauge.lifeMs, cost.units, false);
 
   return {
     tryConsumeSync(key, options) {

@@ -3,6 +3,7 @@
 import { Gauge, type Meter, UNKNOWN_WAIT_MS } from '../algorithms/meter.ts';
 import type { Plan } from '../algorithms/plan.ts';
 import type { Decision, LimitStatus, Reason } from '../decision.ts';
+import type { Period } from '../limits/calendar.ts';
 import {
   ALLOWED,
   BLOCKED,
@@ -16,6 +17,8 @@ import {
   UNAVAILABLE,
 } from '../rules/call.ts';
 import { costTo, needOf } from '../rules/cost.ts';
+import { timeOn } from '../stores/clock.ts';
+import type { Clock } from '../stores/types.ts';
 import { needsPermitError, tooManyLimitsError } from './call.ts';
 
 const REASONS = new Map<number, Reason>([
@@ -82,18 +85,27 @@ function statusOf(
   return { limiter, name, limit, perMs, used, remaining, retryAfterMs, resetAfterMs };
 }
 
+function inPeriod(status: LimitStatus, period: Period | undefined): LimitStatus {
+  const { startMs: periodStart, endMs: periodEnd } = period as Period;
+  const { limiter, name, limit, used, remaining, retryAfterMs, resetAfterMs } = status;
+  const perMs = periodEnd - periodStart;
+  // Spelled out, since a spread that adds fields takes longer than the rest of a call.
+  return { limiter, name, limit, perMs, used, remaining, retryAfterMs, resetAfterMs, periodStart, periodEnd };
+}
+
 /** A decision with another wait. */
 export function withWait(decision: Decision, waitMs: number): Decision {
   return new PlainDecision({ ...decision, retryAfterMs: waitMs }, decision.limits);
 }
 
 /** An outcome that no store gave, with nothing known to be used. */
-export function assumedOutcome(plan: Plan, verdict: number): Outcome {
-  return newOutcome(
-    plan,
-    verdict,
-    Array.from(plan.meters, () => new Gauge()),
-  );
+export function assumedOutcome(plan: Plan, verdict: number, clock: Clock | undefined): Outcome {
+  const gauges = plan.meters.map(({ calendar }) => {
+    const gauge = new Gauge();
+    gauge.period = calendar?.periodAt(timeOn(clock));
+    return gauge;
+  });
+  return newOutcome(plan, verdict, gauges);
 }
 
 /** The decision on a call to one limiter. */
@@ -102,28 +114,23 @@ export function decisionOf(limiter: string, call: Call, outcome: Outcome, degrad
   if (outcome.verdict !== ALLOWED || meters.length !== 1) {
     return new DecisionBuilder().add(limiter, call, outcome).build(outcome.granted, degraded);
   }
-  return passOf(
-    limiter,
-    meters[0],
-    outcome.gauges[0].used,
-    meters[0].resetAfterMs(outcome.gauges[0]),
-    outcome.granted,
-    degraded,
-  );
+  const gauge = outcome.gauges[0];
+  return passOf(limiter, meters[0], gauge, meters[0].resetAfterMs(gauge), outcome.granted, degraded);
 }
 
 /** For a call that passed its one limit. That binds and has no wait, so its status is not built until it is asked for. */
 export function passOf(
   limiter: string,
   meter: Meter,
-  used: number,
+  { used, period }: Gauge,
   resetAfterMs: number,
   granted: number,
   degraded: boolean,
 ): Decision {
   const { limit } = meter;
   const figures = { allowed: true, granted, retryAfterMs: 0, limit, remaining: limit - used, resetAfterMs, degraded };
-  return new PlainDecision(figures, meter, limiter);
+  if (meter.calendar === undefined) return new PlainDecision(figures, meter, limiter);
+  return new PlainDecision(figures, [inPeriod(statusOf(limiter, meter, used, limit - used, 0, resetAfterMs), period)]);
 }
 
 /** Gathers the outcomes of a decision's entries, and finds the limit that binds it. */
@@ -161,7 +168,8 @@ export class DecisionBuilder {
       const ownWaitMs = verdict > UNAVAILABLE ? Math.max(0, meter.waitMs(gauge, needOf(meter, call)) - ageMs) : 0;
       const remaining = isClosed ? 0 : Math.max(0, meter.limit - gauge.used);
       const resetAfterMs = Math.max(0, meter.resetAfterMs(gauge) - ageMs);
-      const status = statusOf(limiter, meter, gauge.used, remaining, Math.max(ownWaitMs, blockWaitMs), resetAfterMs);
+      let status = statusOf(limiter, meter, gauge.used, remaining, Math.max(ownWaitMs, blockWaitMs), resetAfterMs);
+      if (meter.calendar !== undefined) status = inPeriod(status, gauge.period);
       this.statuses.push(status);
       if (!call.isShadow) this.waitMs = Math.max(this.waitMs, ownWaitMs);
       else if (this.hasEnforced) continue;

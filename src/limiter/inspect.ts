@@ -1,28 +1,21 @@
 // What a key looks like now. It comes from the store itself: never from the deny cache or the outage policy.
 
-import { Plan } from '../algorithms/plan.ts';
 import { checkOptions } from '../limits/check.ts';
 import { keyText } from '../limits/key.ts';
 import { keyOfText, labelOf } from '../limits/read-key.ts';
-import { limitsRecord } from '../limits/resolve.ts';
 import type { Key } from '../limits/types.ts';
 import { ALLOWED, type Call, isMistake, type Outcome } from '../rules/call.ts';
 import { PEEK_AT } from './call.ts';
 import type { Core } from './core.ts';
 import { decisionOf } from './figures.ts';
+import { writtenLimits } from './stored-limits.ts';
 import type { Inspection, InspectOptions } from './types.ts';
 
 export async function inspect(core: Core, key: Key, options: InspectOptions = {}): Promise<Inspection> {
   const text = keyText(key);
   checkOptions(options, ['tier', 'limits'], 'inspect', 'INVALID_ARGUMENT');
-  const call = inspectingCall(core, options);
-  return inspectionOf(core, keyOfText(text) ?? key, call, await peekInStore(core, text, call));
-}
-
-/** Its plan is a copy, since rates share their plans and stored limits are told by being another plan. */
-export function inspectingCall(core: Core, options: InspectOptions): Call {
   const call = core.readCall(PEEK_AT, options);
-  return { ...call, plan: new Plan(call.plan.limits) };
+  return inspectionOf(core, keyOfText(text) ?? key, call, await peekInStore(core, text, call));
 }
 
 export async function peekInStore({ config, table }: Core, key: string, call: Call): Promise<Outcome> {
@@ -32,14 +25,14 @@ export async function peekInStore({ config, table }: Core, key: string, call: Ca
 }
 
 export function inspectionOf(core: Core, key: Key, call: Call, outcome: Outcome): Inspection {
-  const storedPlan = outcome.plan === call.plan ? undefined : outcome.plan;
+  const { stored } = outcome;
   return {
     key,
     label: labelOf(key),
     limits: decisionOf(core.name, call, outcome, false).limits,
     blockedForMs: outcome.blockedMs,
-    strikes: 0,
-    storedLimits: storedPlan && limitsRecord(storedPlan.limits),
-    storedLimitsForMs: storedPlan && outcome.planLifeMs,
+    strikes: outcome.strikes,
+    storedLimits: stored && writtenLimits(stored),
+    storedLimitsForMs: stored && outcome.planLifeMs,
   };
 }

@@ -2,10 +2,9 @@ import { HeadgateError } from '../errors.ts';
 import { checkCount, checkOptions, describe, MAX_COUNT } from '../limits/check.ts';
 import { parseDuration } from '../limits/duration.ts';
 import { keyText } from '../limits/key.ts';
-import { limitsRecord } from '../limits/resolve.ts';
-import type { Key, Limits } from '../limits/types.ts';
+import type { Key, Limit, Limits } from '../limits/types.ts';
 import type { MaybePromise } from '../stores/backend.ts';
-import { PEEK_AT, planOf, readPlan, TRY_ACQUIRE } from './call.ts';
+import { PEEK_AT, readPlan, TRY_ACQUIRE } from './call.ts';
 import { readConfig } from './config.ts';
 import { consumers } from './consume.ts';
 import { CORE, Core } from './core.ts';
@@ -14,6 +13,7 @@ import { inspect } from './inspect.ts';
 import { wake } from './key-state.ts';
 import { list } from './list.ts';
 import { withApartKey } from './shadow.ts';
+import { setLimits, writtenLimits } from './stored-limits.ts';
 import type { Limiter, LimiterOptions, LimitNames, Permit } from './types.ts';
 import { acquire } from './waiting/acquire.ts';
 
@@ -64,16 +64,12 @@ export function createLimiter(options: LimiterOptions): Limiter {
       if (durationMs > 0) await table.block(text, durationMs);
     },
 
-    async setLimits(key, limits, options = {}) {
-      checkOptions(options, ['ttl'], 'setLimits', CODE);
-      const { ttl = Infinity } = options;
-      const ttlMs = parseDuration(ttl, 'ttl', CODE, { minMs: 1, maxMs: Infinity });
-      await change(key, (text) => table.setLimits(text, planOf(limits), ttlMs));
-    },
+    setLimits: (key, limits, options) => change(key, (text) => setLimits(core, text, limits, options)),
     clearLimits: (key) => change(key, (text) => table.setLimits(text, undefined, Infinity)),
     async getLimits(key) {
-      const plan = await table.getLimits(keyText(key));
-      return plan && limitsRecord(plan.limits);
+      const stored = await table.getLimits(keyText(key));
+      // The released type is narrower than what can now be stored.
+      return stored && (writtenLimits(stored) as Record<string, Limit>);
     },
 
     inspect: (key, options) => inspect(core, key, options),

@@ -6,8 +6,9 @@ import { ALLOWED, type Call, type Outcome } from '../rules/call.ts';
 import { afterIo } from '../runtime.ts';
 import { isRecordError } from '../stores/record-error.ts';
 import { warnOnce } from '../warn.ts';
+import { PEEK_AT } from './call.ts';
 import type { Core } from './core.ts';
-import { inspectingCall, inspectionOf, peekInStore } from './inspect.ts';
+import { inspectionOf, peekInStore } from './inspect.ts';
 import { KeySet } from './key-set.ts';
 import type { Inspection, KeyState, ListOptions } from './types.ts';
 
@@ -15,13 +16,13 @@ const CODE = 'INVALID_ARGUMENT';
 /** The most that a deciding call ever waits behind. */
 const KEYS_PER_STEP = 128;
 
-type Filter = (outcome: Outcome, call: Call) => boolean;
+type Filter = (outcome: Outcome) => boolean;
 
 const FILTERS: Record<KeyState, Filter> = {
   all: () => true,
   blocked: ({ blockedMs }) => blockedMs > 0,
   limited: ({ verdict }) => verdict !== ALLOWED,
-  custom: ({ plan }, call) => plan !== call.plan,
+  custom: ({ stored }) => stored !== undefined,
 };
 const STATES = Object.keys(FILTERS) as KeyState[];
 
@@ -32,7 +33,7 @@ export async function* list(core: Core, options: ListOptions = {}): AsyncGenerat
   // Who is blocked or has stored limits is the same in every tier, so a limiter with only tiers need not be told one.
   const lacksLimits = core.config.plan === undefined && tier === undefined && limits === undefined;
   const isLimitless = lacksLimits && (state === 'blocked' || state === 'custom');
-  const call = inspectingCall(core, { tier, limits: isLimitless ? 'unlimited' : limits });
+  const call = core.readCall(PEEK_AT, { tier, limits: isLimitless ? 'unlimited' : limits });
   const listed = new KeySet();
   for await (const page of core.table.keys()) {
     for (let start = 0; start < page.length; start += KEYS_PER_STEP) {
@@ -55,7 +56,7 @@ async function inspectIfWanted(
 ): Promise<Inspection | undefined> {
   try {
     const outcome = await peekInStore(core, text, call);
-    const key = isWanted(outcome, call) ? keyOfText(text) : undefined;
+    const key = isWanted(outcome) ? keyOfText(text) : undefined;
     if (key === undefined) return undefined;
     const inspection = inspectionOf(core, key, call, outcome);
     // A blank key may have usage under other limits than these, or be a record that has ended and awaits clean-up.

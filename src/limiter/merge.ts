@@ -45,11 +45,13 @@ function mergeCalls(calls: readonly UserCall[]): UserCall {
   const [first] = calls;
   const isOnePlan = calls.every(({ plan }) => plan === first.plan);
   const plan = isOnePlan ? first.plan : new Plan([...limits.values()].map(({ named }) => named));
+  const { blockForMs, growth } = calls.reduce((a, b) => (b.blockForMs > a.blockForMs ? b : a));
   return {
     ...first,
     plan,
     cost: sumOfCosts(calls, plan),
-    blockForMs: Math.max(...calls.map(({ blockForMs }) => blockForMs)),
+    blockForMs,
+    growth,
     label: calls.find(({ label }) => label !== undefined)?.label,
   };
 }

@@ -59,8 +59,8 @@ export function ruleByPolicy(entries: readonly UserEntry[], policy: StoreErrorPo
     const localEntries = entries.map(localEntryOf);
     return { entries: localEntries, outcomes: localStoreOf(entries[0].core).decide(localEntries), by: 'local' };
   }
-  const outcomes = entries.map(({ call }): Outcome => {
-    const outcome = assumedOutcome(call.plan, policy === 'allow' ? ALLOWED : UNAVAILABLE);
+  const outcomes = entries.map(({ core, call }): Outcome => {
+    const outcome = assumedOutcome(call.plan, policy === 'allow' ? ALLOWED : UNAVAILABLE, core.config.store.clock);
     if (policy === 'allow' && call.mode !== PEEK) outcome.granted = call.cost.units;
     return outcome;
   });

@@ -35,10 +35,16 @@ export function withApartKey(table: Table, key: string): string[] {
 }
 
 /** Warns if a shadow call has used a record in a way that an enforcing limiter will feel. */
-export function warnIfShadowCounts(name: string, table: Table, key: string, call: Call, { plan }: Outcome): void {
+export function warnIfShadowCounts(
+  name: string,
+  table: Table,
+  key: string,
+  call: Call,
+  { plan, stored }: Outcome,
+): void {
   const ids = enforcedIds.get(table);
   if (ids === undefined || key.startsWith(APART_PREFIX)) return;
-  const hasStoredLimits = plan !== call.plan;
+  const hasStoredLimits = stored !== undefined;
   if (call.blockForMs === 0 && !plan.meters.some(({ id }) => hasStoredLimits || ids.has(id))) return;
   warnOnce(
     `shadow ${name}`,

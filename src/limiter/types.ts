@@ -1,7 +1,7 @@
 import type { Decision, LimitStatus, Reason } from '../decision.ts';
 import type { HeadgateError } from '../errors.ts';
 import type { NoInfer } from '../limits/inference.ts';
-import type { Duration, Key, Limit, Limits } from '../limits/types.ts';
+import type { CalendarUnit, CalendarWindow, Duration, Key, Limit, Limits } from '../limits/types.ts';
 import type { HistoryEntry } from '../rules/history.ts';
 import type { Store } from '../stores/types.ts';
 
@@ -19,7 +19,7 @@ export type Cost<Name extends string = string> = number | { readonly [N in Name]
 export type LimitNames<L> = L extends string | readonly unknown[] | { readonly algorithm: string }
   ? L extends 'unlimited'
     ? never
-    : `${number}${'ms' | 's' | 'm' | 'h' | 'd'}` | 'concurrency'
+    : `${number}${'ms' | 's' | 'm' | 'h' | 'd'}` | 'concurrency' | CalendarUnit
   : Extract<keyof L, string>;
 
 export type StoreErrorPolicy = 'local' | 'allow' | 'deny' | 'throw';
@@ -34,8 +34,10 @@ export interface LimiterOptions<L extends Limits = Limits, T extends Record<stri
   store?: Store | undefined;
   /** Limiters with one name on one store share usage. Required on Redis. */
   name?: string | undefined;
-  /** A `limited` refusal also blocks the key this long. */
-  blockFor?: Duration | undefined;
+  /** A `limited` refusal also blocks the key this long. With a list, each strike takes the next length. */
+  blockFor?: Duration | readonly Duration[] | undefined;
+  /** With a list in `blockFor`, strikes are forgotten this long after the latest block ends. Default: 1 day. */
+  forgetAfter?: Duration | undefined;
   /** How calls are decided while the store is down. Default: `'local'`. */
   onStoreError?: StoreErrorPolicy | undefined;
   /** Count and report as usual, but refuse nothing. */
@@ -59,6 +61,13 @@ export interface AcquireOptions<Tier extends string = string, Name extends strin
   /** Reject as soon as the wait is known to be longer. Default: wait for as long as it takes. */
   maxWait?: Duration | undefined;
   signal?: AbortSignal | undefined;
+}
+
+export interface SetLimitsOptions {
+  /** How long they apply. Default: until they are cleared or replaced. */
+  ttl?: Duration | undefined;
+  /** Override only the limits named, and keep the rest of whatever applies. */
+  merge?: boolean | undefined;
 }
 
 export interface HistoryOptions<Tier extends string = string> {
@@ -97,7 +106,7 @@ export interface Inspection {
   /** How far along a list in `blockFor` it is. */
   readonly strikes: number;
   /** As from `getLimits`. */
-  readonly storedLimits: Record<string, Limit> | undefined;
+  readonly storedLimits: Record<string, Limit | CalendarWindow | 'unlimited'> | undefined;
   /** Until the first of them ends: `Infinity` with no `ttl`, and `undefined` with no stored limits. */
   readonly storedLimitsForMs: number | undefined;
 }
@@ -169,15 +178,18 @@ export interface Limiter<Tier extends string = string, Name extends string = str
     options?: AcquireOptions<Tier, CostNames<Name, L>, L>,
   ): Promise<Awaited<Result>>;
 
-  /** Forgets the key's usage and lifts its block. Stored limits stay. */
+  /** Forgets the key's usage and strikes, and lifts its block. Stored limits stay. */
   reset(key: Key): Promise<void>;
   /** Refuses the key for that long; `Infinity` is until lifted. A shorter block never cuts a longer one. */
   block(key: Key, duration: Duration): Promise<void>;
+  /** Lifts the key's block. Its usage and strikes stay. */
   unblock(key: Key): Promise<void>;
 
-  /** Gives the key limits of its own, in place of all others, for every process on the store. */
-  setLimits(key: Key, limits: Limits, options?: { ttl?: Duration | undefined }): Promise<void>;
+  /** Gives the key limits of its own, for every process on the store: in place of all others, unless `merge`. */
+  setLimits(key: Key, limits: Limits, options?: SetLimitsOptions): Promise<void>;
+  /** All that is stored, by name. That may hold calendar windows and `'unlimited'`: `inspect` has the type for those. */
   getLimits(key: Key): Promise<Record<string, Limit> | undefined>;
+  /** Removes the key's stored limits, merged ones too. */
   clearLimits(key: Key): Promise<void>;
 
   /** The key's usage, block, strikes and stored limits. Changes nothing, and rejects while the store is down. */

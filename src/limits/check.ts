@@ -33,6 +33,8 @@ const OUR_OPTIONS = new Map<string, readonly string[]>(
       ['handler message statuscode errorresponsebuilder', 'onLimited'],
       ['allowlist whitelist skipif', 'skip'],
       ['weight', 'cost'],
+      ['tz zone', 'timeZone'],
+      ['start startdate billingday', 'anchor'],
       ['timeout', 'maxWait'],
       ['maxretries retry', 'retries'],
     ] as const

@@ -1,24 +1,30 @@
 import { HeadgateError, type InputCode } from '../errors.ts';
+import { checkAnchor } from './anchor.ts';
+import { CALENDAR_UNITS } from './calendar.ts';
 import { checkBoolean, checkChoice, checkCount, checkOptions } from './check.ts';
 import { DAY_MS, formatDuration, parseDuration } from './duration.ts';
 import type {
   Align,
+  AnyLimit,
+  CalendarWindow,
   Concurrency,
   Duration,
   FixedWindow,
   Gcra,
-  Limit,
   SlidingLog,
   SlidingWindow,
   TokenBucket,
 } from './types.ts';
+import { checkZone } from './zone.ts';
 
 export const PERIOD_RANGE = { minMs: 1, maxMs: 400 * DAY_MS };
+
+const UNIT_NAMES = Object.keys(CALENDAR_UNITS);
 
 /** Ten years, however many leap days they hold. */
 const MAX_FILL_MS = BigInt(3653 * DAY_MS);
 
-type Algorithm = Limit['algorithm'];
+type Algorithm = AnyLimit['algorithm'];
 type Fields = Readonly<Record<string, unknown>>;
 
 /** What a limit function takes: the limit's fields, of which the optional ones may be `undefined`. */
@@ -39,6 +45,11 @@ export function fixedWindow(options: Options<FixedWindow<Duration>>): FixedWindo
   return build('fixedWindow', options, 'INVALID_CONFIG');
 }
 
+/** `limit` per day, week, month or year of the calendar in `timeZone`, such as a monthly quota from a billing day. */
+export function calendarWindow(options: Options<CalendarWindow<Date | number | string>>): CalendarWindow {
+  return build('calendarWindow', options, 'INVALID_CONFIG');
+}
+
 /** Starts with `capacity` and gains `refill` per `per`: continuously, or all at once if `stepped`. */
 export function tokenBucket(options: Options<TokenBucket<Duration>>): TokenBucket {
   return build('tokenBucket', options, 'INVALID_CONFIG');
@@ -55,16 +66,20 @@ export function concurrency(options: Options<Concurrency<Duration>>): Concurrenc
 }
 
 /** A checked copy of a limit that came as data, with its durations in milliseconds. */
-export function checkLimit({ algorithm, ...options }: Fields, code: InputCode): Limit {
+export function checkLimit({ algorithm, ...options }: Fields, code: InputCode): AnyLimit {
   return build(checkChoice(algorithm, 'algorithm', Object.keys(ALGORITHMS) as Algorithm[], code), options, code);
 }
 
-function build<A extends Algorithm>(algorithm: A, options: Fields, code: InputCode): Extract<Limit, { algorithm: A }> {
+function build<A extends Algorithm>(
+  algorithm: A,
+  options: Fields,
+  code: InputCode,
+): Extract<AnyLimit, { algorithm: A }> {
   const { known, read } = ALGORITHMS[algorithm];
   // So that a limit can be spread into its own function: gcra({ ...base, burst: 1 }).
   checkOptions(options, options?.algorithm === algorithm ? [...known, 'algorithm'] : known, algorithm, code);
   const fields = Object.entries(read(options, code)).filter(([, value]) => value !== undefined);
-  return { algorithm, ...Object.fromEntries(fields) } as Extract<Limit, { algorithm: A }>;
+  return { algorithm, ...Object.fromEntries(fields) } as Extract<AnyLimit, { algorithm: A }>;
 }
 
 const ALGORITHMS: Record<Algorithm, { known: string[]; read(options: Fields, code: InputCode): Fields }> = {
@@ -88,6 +103,15 @@ const ALGORITHMS: Record<Algorithm, { known: string[]; read(options: Fields, cod
     read: (options, code) => ({
       limit: checkCount(options.limit, 'limit', code),
       lease: optional(options.lease, (lease) => parseDuration(lease, 'lease', code, PERIOD_RANGE)),
+    }),
+  },
+  calendarWindow: {
+    known: ['limit', 'per', 'timeZone', 'anchor'],
+    read: (options, code) => ({
+      limit: checkCount(options.limit, 'limit', code),
+      per: checkChoice(options.per, 'per', UNIT_NAMES, code),
+      timeZone: optional(options.timeZone, (name) => checkZone(name, code)),
+      anchor: optional(options.anchor, (anchor) => checkAnchor(anchor, code)),
     }),
   },
 };

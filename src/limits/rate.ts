@@ -2,7 +2,7 @@ import { HeadgateError, type InputCode } from '../errors.ts';
 import { describe, MAX_COUNT, MAX_READ_LENGTH } from './check.ts';
 import { formatDuration, MAX_TEXT_LENGTH, readDuration, wholeProduct } from './duration.ts';
 import { PERIOD_RANGE } from './limit.ts';
-import type { SlidingWindow } from './types.ts';
+import type { CalendarUnit, CalendarWindow, SlidingWindow } from './types.ts';
 
 // A comma parts two rates only after a unit; between digits it groups thousands.
 const BETWEEN_RATES = /[;\n]|(?<=[a-z]\s?),|\sand\s/i;
@@ -21,8 +21,12 @@ const RATE = new RegExp(
 
 const MULTIPLIERS: Record<string, number> = { k: 1e3, thousand: 1e3, m: 1e6, million: 1e6 };
 
-/** The sliding windows that text such as `'100/min'` or `'10/s; 100/min'` stands for. */
-export function parseRates(text: string, code: InputCode): SlidingWindow[] {
+const CALENDAR_PERIOD = /^calendar[\s-]+(day|week|month|year)$/i;
+/** Periods that have no fixed length. */
+const MONTH_OR_YEAR = /^(?:1\s*)?(?:(mo|mon|mth|month)|y|yr|year)$/i;
+
+/** The limits that text such as `'100/min'` or `'10/s; 1000/calendar month'` stands for. */
+export function parseRates(text: string, code: InputCode): (SlidingWindow | CalendarWindow)[] {
   if (text.length > MAX_READ_LENGTH) {
     const advice = `Write at most ${MAX_READ_LENGTH}, such as '10/s; 100/min'.`;
     throw new HeadgateError(code, `The rates are ${describe(text)}. ${advice}`);
@@ -34,7 +38,7 @@ export function parseRates(text: string, code: InputCode): SlidingWindow[] {
   return (rates.length > 0 ? rates : [text]).map((rate) => parseRate(rate, code));
 }
 
-function parseRate(text: string, code: InputCode): SlidingWindow {
+function parseRate(text: string, code: InputCode): SlidingWindow | CalendarWindow {
   const fail = (problem: string): never => {
     throw new HeadgateError(code, `The rate is ${describe(text)}, ${problem}`);
   };
@@ -45,11 +49,21 @@ function parseRate(text: string, code: InputCode): SlidingWindow {
   const [, count, multiplier, period = match[4].toLowerCase()] = match;
 
   const limit = readCount(count, multiplier ? MULTIPLIERS[multiplier.toLowerCase()] : 1, fail);
-  const per = readDuration(/^[a-z]/i.test(period) ? `1${period}` : period, fail);
+  const unit = CALENDAR_PERIOD.exec(period)?.[1].toLowerCase() as CalendarUnit | undefined;
+  if (unit !== undefined) return { algorithm: 'calendarWindow', limit, per: unit };
+  const per = readDuration(/^[a-z]/i.test(period) ? `1${period}` : period, (problem) =>
+    fail(problem + calendarAdvice(limit, period)),
+  );
   if (per < PERIOD_RANGE.minMs || per > PERIOD_RANGE.maxMs) {
     fail(`but its period must be from ${formatDuration(PERIOD_RANGE.minMs)} to ${formatDuration(PERIOD_RANGE.maxMs)}.`);
   }
   return { algorithm: 'slidingWindow', limit, per };
+}
+
+function calendarAdvice(limit: number, period: string): string {
+  const match = MONTH_OR_YEAR.exec(period);
+  if (match) return ` Or follow the calendar: '${limit}/calendar ${match[1] ? 'month' : 'year'}'.`;
+  return /^calendar/i.test(period) ? ` A calendar has a day, week, month or year: '${limit}/calendar month'.` : '';
 }
 
 function readCount(text: string, multiplier: number, fail: (problem: string) => never): number {

@@ -53,20 +53,37 @@ export interface Concurrency<Time = number> {
   readonly lease?: Time;
 }
 
+export type CalendarUnit = 'day' | 'week' | 'month' | 'year';
+
+// `Anchor` is plain JSON in what `calendarWindow` returns, and may be a `Date` in what users write.
+export interface CalendarWindow<Anchor = number | string> {
+  readonly algorithm: 'calendarWindow';
+  readonly limit: number;
+  readonly per: CalendarUnit;
+  /** An IANA name, such as `'Europe/Berlin'`. Default: `'UTC'`. */
+  readonly timeZone?: string;
+  /**
+   * Any moment at which a period starts: a `Date`, epoch milliseconds, or ISO text, which without an offset is read in
+   * `timeZone`. Default: midnight, on a Monday, the 1st, or 1 January.
+   */
+  readonly anchor?: Anchor;
+}
+
 /** One limit, as plain JSON data. */
 export type Limit<Time = number> =
   SlidingWindow<Time> | SlidingLog<Time> | FixedWindow<Time> | TokenBucket<Time> | Gcra<Time> | Concurrency<Time>;
 
 /** A limit, a rate such as `'100/min'`, a list or named record of either, or `'unlimited'`. */
-export type Limits =
-  | Limit<Duration>
-  | string
-  | readonly (Limit<Duration> | string)[]
-  | { readonly [name: string]: Limit<Duration> | string };
+export type Limits = WrittenLimit | readonly WrittenLimit[] | { readonly [name: string]: WrittenLimit };
+
+type WrittenLimit = Limit<Duration> | CalendarWindow<Date | number | string> | string;
+
+/** `Limit` leaves calendar windows out, so that programs which cover all of its members still compile. */
+export type AnyLimit = Limit | CalendarWindow;
 
 export interface NamedLimit {
   readonly name: string;
-  readonly limit: Limit;
+  readonly limit: AnyLimit;
 }
 
 /** A client's address as a key, which no string can equal. Made by `addressKey`. */

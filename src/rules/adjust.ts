@@ -8,6 +8,7 @@ import { alignedTo, timeFor } from './clock.ts';
 import { chargeTo } from './cost.ts';
 import { NO_SLOT, type RecordView } from './record.ts';
 import { slotToCharge } from './slots.ts';
+import { takeBackStrike } from './strikes.ts';
 
 export interface Adjustment {
   /** The outcome of the `HOLD` call. */
@@ -15,13 +16,15 @@ export interface Adjustment {
   /** For each meter, more to charge or less. For a concurrency limit, 1 renews the place and -1 frees it. */
   readonly changes: readonly number[];
   readonly liftsBlock: boolean;
+  /** Under blocks that grow, the latest one when the permit was taken. It can lift only the next. */
+  readonly afterBlockId?: number | undefined;
   readonly label: string | undefined;
 }
 
 /** Takes back all that a `HOLD` call was charged. */
 export function refundOf(call: Call, charged: Outcome, liftsBlock: boolean): Adjustment {
   const changes = charged.plan.meters.map((meter) => -chargeTo(meter, call, charged));
-  return { charged, changes, liftsBlock, label: undefined };
+  return { charged, changes, liftsBlock, afterBlockId: call.growth && charged.blockId, label: undefined };
 }
 
 export function adjust(record: RecordView, adjustment: Adjustment, clockMs: number): void {
@@ -30,7 +33,8 @@ export function adjust(record: RecordView, adjustment: Adjustment, clockMs: numb
   adjustment.changes.forEach((change, index) => {
     if (change !== 0 && adjustSlot(record, adjustment, index, nowMs, stamp)) record.timeMs = nowMs;
   });
-  if (adjustment.liftsBlock) liftPenalty(record);
+  const { liftsBlock, afterBlockId } = adjustment;
+  if (liftsBlock && (afterBlockId === undefined || takeBackStrike(record, afterBlockId, nowMs))) liftPenalty(record);
 }
 
 /** Says whether the slot changed. */

@@ -1,10 +1,15 @@
 // A key is blocked by `block()`, or as the penalty that `blockFor` sets for going over a rate limit.
+import type { Call } from './call.ts';
 import { alignedTo, timeFor } from './clock.ts';
 import type { RecordView } from './record.ts';
+import { endBlockEarly, strike } from './strikes.ts';
 
-export function startPenalty(record: RecordView, nowMs: number, durationMs: number): void {
+/** Returns its length. */
+export function startPenalty(record: RecordView, nowMs: number, { blockForMs, growth }: Call): number {
+  const durationMs = growth === undefined ? blockForMs : strike(record, growth, nowMs);
   record.timeMs = nowMs;
   record.blockedUntilMs = nowMs + durationMs;
+  return durationMs;
 }
 
 /** Leaves a block made by `block()`. */
@@ -21,7 +26,9 @@ export function block(record: RecordView, durationMs: number, clockMs: number): 
   record.manualBlockUntilMs = Math.max(record.manualBlockUntilMs, nowMs + durationMs);
 }
 
-export function unblock(record: RecordView): void {
+/** Strikes stay. */
+export function unblock(record: RecordView, clockMs: number): void {
+  if (record.strikes !== undefined) endBlockEarly(record, timeFor(alignedTo(record, clockMs, false), clockMs));
   if (record.manualBlockUntilMs > -Infinity) record.manualBlockUntilMs = -Infinity;
   liftPenalty(record);
 }

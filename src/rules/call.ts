@@ -3,6 +3,7 @@
 import type { Gauge } from '../algorithms/meter.ts';
 import type { Plan } from '../algorithms/plan.ts';
 import type { Cost } from './cost.ts';
+import type { StoredLimits, StoredPart } from './record.ts';
 
 // Modes: what a call does if it passes.
 export const PEEK = 0;
@@ -25,6 +26,16 @@ export const TOO_MANY_LIMITS = 6;
 /** Whether the verdict finds fault with the call itself. Its caller gets an error, and nothing is written. */
 export const isMistake = (verdict: number): boolean => verdict >= NEEDS_PERMIT;
 
+/** In place of a block's id, on a key with no strikes. */
+export const NO_BLOCK = 0;
+
+/** A `blockFor` that grows. */
+export interface Growth {
+  /** The block for each strike. The last repeats. */
+  readonly lengthsMs: readonly number[];
+  readonly forgetAfterMs: number;
+}
+
 /** What is asked for a key. */
 export interface Call {
   /** Applies unless the key has stored limits. */
@@ -33,7 +44,10 @@ export interface Call {
   readonly cost: Cost;
   readonly isPartial: boolean;
   readonly isShadow: boolean;
+  /** The block that going over a rate limit begins, or with `growth` the first of them. 0 for none. */
   readonly blockForMs: number;
+  /** A call that begins no block has it too, since it decides what its refund lifts. */
+  readonly growth: Growth | undefined;
   readonly label: string | undefined;
 }
 
@@ -41,12 +55,17 @@ export interface Call {
 export interface Outcome {
   /** The limits that were in force. */
   plan: Plan;
-  /** How much longer they are: `Infinity` but for stored limits with a `ttl`. */
+  /** The key's own limits, of which `plan` is made in whole or in part. */
+  stored: StoredLimits<StoredPart> | undefined;
+  /** How much longer the plan is in force: `Infinity` but for stored limits with a `ttl`. */
   planLifeMs: number;
   verdict: number;
   /** How many of the cost's `units` were charged. */
   granted: number;
   blockedMs: number;
+  strikes: number;
+  /** The latest block that was a strike or repeated one. */
+  blockId: number;
   /** One for each of the plan's meters, after any charge. */
   gauges: Gauge[];
   /** How long ago this was true: above 0 only for a refusal repeated from the deny cache. */
@@ -54,5 +73,16 @@ export interface Outcome {
 }
 
 export function newOutcome(plan: Plan, verdict: number, gauges: Gauge[]): Outcome {
-  return { plan, planLifeMs: Infinity, verdict, granted: 0, blockedMs: 0, gauges, ageMs: 0 };
+  return {
+    plan,
+    stored: undefined,
+    planLifeMs: Infinity,
+    verdict,
+    granted: 0,
+    blockedMs: 0,
+    strikes: 0,
+    blockId: NO_BLOCK,
+    gauges,
+    ageMs: 0,
+  };
 }

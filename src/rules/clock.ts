@@ -2,6 +2,7 @@
 
 import { EMPTY_AT, emptySlot } from '../algorithms/meter.ts';
 import type { RecordView } from './record.ts';
+import { moveStrikesBack } from './strikes.ts';
 
 /** A time this far behind a record's own counts as the record's time. Further back, the record is clamped. */
 export const MAX_SKEW_MS = 2000;
@@ -30,4 +31,5 @@ function clamp(record: RecordView, nowMs: number): void {
   record.timeMs = nowMs;
   record.blockedUntilMs -= writtenMs - nowMs;
   record.manualBlockUntilMs -= writtenMs - nowMs;
+  moveStrikesBack(record, writtenMs - nowMs);
 }

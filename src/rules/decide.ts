@@ -3,11 +3,12 @@
 import { Gauge } from '../algorithms/meter.ts';
 import { NO_LIMITS } from '../algorithms/plan.ts';
 import { startPenalty } from './blocks.ts';
-import { ALLOWED, type Call, isMistake, LIMITED, newOutcome, type Outcome, PEEK } from './call.ts';
+import { ALLOWED, type Call, isMistake, LIMITED, NO_BLOCK, newOutcome, type Outcome, PEEK } from './call.ts';
 import { charge } from './charge.ts';
 import { alignedTo, timeFor } from './clock.ts';
-import { storedLimitsOf } from './limits.ts';
+import { planInForce, soonestEndMs, storedLimitsOf } from './limits.ts';
 import type { RecordView } from './record.ts';
+import { arm, strikesOf } from './strikes.ts';
 import { judge, measureWaits } from './verdict.ts';
 
 // Passes: what `decide` may write.
@@ -25,13 +26,20 @@ export function decide(found: RecordView, call: Call, clockMs: number, pass: num
   const record = alignedTo(found, clockMs, call.mode === PEEK);
   const nowMs = timeFor(record, clockMs);
   const stored = storedLimitsOf(record, clockMs);
-  outcome.plan = stored === undefined ? call.plan : stored.plan;
-  outcome.planLifeMs = stored === undefined ? Infinity : stored.untilMs - clockMs;
+  outcome.stored = stored;
+  outcome.plan = planInForce(stored, call.plan);
+  outcome.planLifeMs = stored === undefined ? Infinity : soonestEndMs(stored) - clockMs;
   while (outcome.gauges.length < outcome.plan.meters.length) outcome.gauges.push(new Gauge());
 
   judge(record, nowMs, call, outcome);
-  if (outcome.verdict === ALLOWED && pass === SPEND && call.mode !== PEEK) charge(record, nowMs, call, outcome);
+  const isSpent = outcome.verdict === ALLOWED && pass === SPEND && call.mode !== PEEK;
+  if (isSpent) charge(record, nowMs, call, outcome);
   else withhold(record, nowMs, call, pass, outcome);
+
+  const strikes = strikesOf(record, nowMs);
+  if (isSpent && strikes !== undefined) arm(record, strikes, nowMs);
+  outcome.strikes = strikes?.count ?? 0;
+  outcome.blockId = strikes?.blockId ?? NO_BLOCK;
   return outcome;
 }
 
@@ -39,8 +47,7 @@ function withhold(record: RecordView, nowMs: number, call: Call, pass: number, o
   outcome.granted = 0;
   const isOverRate = measureWaits(record, nowMs, call, outcome);
   if (isOverRate && outcome.verdict === LIMITED && call.blockForMs > 0 && pass !== CHECK) {
-    startPenalty(record, nowMs, call.blockForMs);
-    outcome.blockedMs = call.blockForMs;
+    outcome.blockedMs = startPenalty(record, nowMs, call);
   }
 }
 

@@ -1,6 +1,6 @@
 import type { Plan } from '../algorithms/plan.ts';
 import { alignedTo, timeFor } from './clock.ts';
-import { storedLimitsOf } from './limits.ts';
+import { planInForce, storedLimitsOf } from './limits.ts';
 import { NO_SLOT, type RecordView } from './record.ts';
 
 /** One charge in a sliding log. */
@@ -19,7 +19,7 @@ export interface HistoryQuery {
 
 /** The longest log's live entries, newest first; or `undefined` if the limits in force have no log. */
 export function historyOf(found: RecordView, query: HistoryQuery, clockMs: number): HistoryEntry[] | undefined {
-  const log = (storedLimitsOf(found, clockMs)?.plan ?? query.plan).longestLog;
+  const log = planInForce(storedLimitsOf(found, clockMs), query.plan).longestLog;
   if (log === undefined) return undefined;
   const record = alignedTo(found, clockMs, true);
   const slot = record.slotOf(log, 0);

@@ -6,6 +6,7 @@ import { isDigestText } from '../limits/digest.ts';
 import type { Adjustment } from '../rules/adjust.ts';
 import type { Call, Outcome } from '../rules/call.ts';
 import type { HistoryEntry, HistoryQuery } from '../rules/history.ts';
+import type { StoredLimits, StoredPart } from '../rules/record.ts';
 import type { Clock, Store } from './types.ts';
 
 export type MaybePromise<T> = T | Promise<T>;
@@ -35,7 +36,9 @@ export interface Table {
   unblock(key: string): MaybePromise<void>;
   /** No plan clears them. */
   setLimits(key: string, plan: Plan | undefined, ttlMs: number): MaybePromise<void>;
-  getLimits(key: string): MaybePromise<Plan | undefined>;
+  /** False, with nothing changed, if the key would have too many merges. */
+  mergeLimits(key: string, merges: readonly StoredPart[], ttlMs: number): MaybePromise<boolean>;
+  getLimits(key: string): MaybePromise<StoredLimits<StoredPart> | undefined>;
   /** `undefined` if the limits in force have no log. */
   history(key: string, query: HistoryQuery): MaybePromise<HistoryEntry[] | undefined>;
   /** What stands for the key in a store that may hold a digest in its place. */

@@ -1,5 +1,5 @@
 // Scenarios of plain calls on many keys at once, which are what the lean paths take.
-import { familyOf, RATE_KINDS, START } from './scenarios.js';
+import { familyOf, periodMsOf, RATE_KINDS, START } from './scenarios.js';
 
 const LEAN_KINDS = RATE_KINDS.filter((kind) => kind !== 'slidingLog');
 
@@ -9,7 +9,7 @@ export function crowdScenario(random, kinds = LEAN_KINDS) {
   const limitsOf = () => Object.fromEntries(families.map((make, index) => [`n${index}`, make()]));
   const limits = limitsOf();
   const tiers = { same: limitsOf(), other: { log: { algorithm: 'slidingLog', limit: 5, per: 1000 } } };
-  const periods = Object.values(limits).map(({ per }) => (typeof per === 'number' ? per : 86_400_000));
+  const periods = Object.values(limits).map(periodMsOf);
   const keyCount = random.pick([1, 3, 8]);
   const on = (method, ...args) => ({ method, limiter: 0, args: [`k${random.int(1, keyCount)}`, ...args] });
   let nextId = 0;
@@ -55,15 +55,16 @@ export function slicesScenario(random) {
   return { limiters: [{ name: 'slices', limits }], turns };
 }
 
-/** Keys with usage get stored limits, another limit's usage, a block or a later time, and are then called plainly. */
+/** Keys with usage get stored limits, another limit's usage, a block, a strike or a later time, and are then called plainly. */
 export function statesScenario() {
   const windowOf = (limit) => ({ algorithm: 'fixedWindow', limit, per: 60_000 });
   const on = (method, key, ...args) => ({ method, limiter: 0, args: [key, ...args] });
-  const callAll = () => ['plain', 'stored', 'other', 'blocked', 'ahead'].map((key) => on('tryConsume', key));
+  const callAll = () => ['plain', 'stored', 'other', 'blocked', 'ahead', 'struck'].map((key) => on('tryConsume', key));
   const changes = [
     on('setLimits', 'stored', { x: windowOf(2) }),
     on('tryConsume', 'other', { limits: { y: windowOf(9) } }),
     on('block', 'blocked', 100),
+    ...[3, 3].map((cost) => ({ ...on('tryConsume', 'struck', { cost }), limiter: 1 })),
   ];
   const turns = [
     { at: START, calls: callAll() },
@@ -76,7 +77,8 @@ export function statesScenario() {
     at: START + 60_000,
     calls: [on('tryConsume', 'plain', { limits: { x: windowOf(4), y: windowOf(9) } })],
   });
-  return { limiters: [{ name: 'states', limits: { x: windowOf(4) } }], turns };
+  const plain = { name: 'states', limits: { x: windowOf(4) } };
+  return { limiters: [plain, { ...plain, blockFor: [100, 900] }], turns };
 }
 
 /** A window's oldest slice leaves while its newest is still open. */

@@ -1,5 +1,5 @@
 // A slow, plain limiter with headgate's methods. It takes limits only as a named record of limit data.
-import { FOREVER, KeyRecord, usageId } from './record.js';
+import { endOf, FOREVER, KeyRecord, usageId } from './record.js';
 import { leaseOf, max, min, sizeOf } from './usage.js';
 
 const UNKNOWN_WAIT_MS = 1000;
@@ -74,11 +74,16 @@ function hasTooManyLimits({ rows, record, time, reason }) {
 
 function blockIfLimited({ limiter, record, rows, reason, time }) {
   const isRateLimited = reason === 'limited' && rows.some(({ limit, waitMs }) => waitMs > 0 && !isPlaces(limit));
-  if (isRateLimited && limiter.blockFor) record.block(time, limiter.blockFor, 'blockFor');
+  const { blockFor, forgetAfter = 86_400_000 } = limiter;
+  if (!isRateLimited || !blockFor) return;
+  record.block(time, Array.isArray(blockFor) ? record.offend(time, blockFor, forgetAfter) : blockFor, 'blockFor');
 }
 
 function charge(part) {
+  const { record, time } = part;
   part.isCharged = true;
+  part.afterOffence = record.latestOffence(time)?.name;
+  if (part.afterOffence && !record.hasPassedSinceOffence) Object.assign(record, { hasPassedSinceOffence: true, time });
   for (const row of part.rows.filter(({ cost }) => cost > 0n)) {
     row.receipt = row.usage.charge(row.limit, part.time, row.cost, part.label);
     part.record.time = part.time;
@@ -91,6 +96,7 @@ function reportsOf({ limiter, record, rows, time }) {
   return rows.map((row) => {
     const { name, limit, usage, waitMs, costs } = row;
     const left = blockMs > 0 ? 0n : leftOf(row, time);
+    const period = usage.period?.(limit, time);
     const status = {
       limiter: limiter.name,
       name,
@@ -100,6 +106,11 @@ function reportsOf({ limiter, record, rows, time }) {
       remaining: Number(left),
       retryAfterMs: Math.max(waitMs, blockMs),
       resetAfterMs: Number(usage.timeWhenAtMost(limit, time, 0n) - time),
+      ...(period && {
+        perMs: Number(period.end - period.start),
+        periodStart: Number(period.start),
+        periodEnd: Number(period.end),
+      }),
     };
     return { status, waitMs, left, cost: isPlaces(limit) ? 1n : max(sum(costs), 1n) };
   });
@@ -200,9 +211,9 @@ function permitOf(parts) {
         return amount === undefined ? row.cost : BigInt(amount) * BigInt(row.costs.length);
       }),
     refund() {
-      for (const { limiter, record } of isSettled ? [] : parts) {
-        record.timeFor(limiter.now());
-        record.blocks.blockFor = 0n;
+      for (const { limiter, record, afterOffence } of isSettled ? [] : parts) {
+        const time = record.timeFor(limiter.now());
+        if (!Array.isArray(limiter.blockFor) || record.pardon(time, afterOffence)) record.blocks.blockFor = 0n;
       }
       settleWith(() => 0n);
     },
@@ -225,7 +236,10 @@ class Limiter {
   }
 
   limitsFor(key, options) {
-    return this.getLimits(key) ?? this.unstoredLimits(options);
+    const record = this.record(key);
+    const isReplaced = record.storedParts(this.now()).includes(record.stored);
+    const all = { ...(!isReplaced && this.unstoredLimits(options)), ...this.getLimits(key) };
+    return Object.fromEntries(Object.entries(all).filter(([, limit]) => limit !== 'unlimited'));
   }
 
   unstoredLimits({ limits, tier }) {
@@ -247,7 +261,7 @@ class Limiter {
 
   reset(key) {
     const record = this.record(key);
-    Object.assign(record, new KeyRecord(), { stored: record.stored });
+    Object.assign(record, new KeyRecord(), { stored: record.stored, merges: record.merges });
   }
 
   block(key, durationMs) {
@@ -256,20 +270,47 @@ class Limiter {
   }
 
   unblock(key) {
-    this.record(key).blocks = { manual: 0n, blockFor: 0n };
+    const record = this.record(key);
+    const time = record.offences.length > 0 && record.timeFor(this.now());
+    const latest = time && record.latestOffence(time);
+    if (latest) latest.endsAt = min(latest.endsAt, time);
+    record.blocks = { manual: 0n, blockFor: 0n };
   }
 
-  setLimits(key, limits, { ttl } = {}) {
-    const until = ttl === undefined ? FOREVER : this.now() + BigInt(ttl);
-    this.record(key).stored = { limits: limits === 'unlimited' ? {} : limits, until };
+  setLimits(key, limits, { ttl = Infinity, merge } = {}) {
+    const record = this.record(key);
+    const until = endOf(this.now(), ttl);
+    if (!merge) {
+      Object.assign(record, { stored: { limits: limits === 'unlimited' ? {} : limits, until }, merges: new Map() });
+      return;
+    }
+    for (const [name, part] of record.merges) if (part.until <= this.now()) record.merges.delete(name);
+    for (const name of Object.keys(limits)) record.merges.set(name, { limits: { [name]: limits[name] }, until });
   }
 
   getLimits(key) {
-    return this.record(key).storedLimits(this.now());
+    const parts = this.record(key).storedParts(this.now());
+    return parts.length > 0 ? Object.assign({}, ...parts.map(({ limits }) => limits)) : undefined;
   }
 
   clearLimits(key) {
-    this.record(key).stored = undefined;
+    Object.assign(this.record(key), { stored: undefined, merges: new Map() });
+  }
+
+  inspect(key) {
+    const record = this.record(key).forReading(this.now());
+    const time = record.timeFor(this.now());
+    const storedLimits = this.getLimits(key);
+    const storedUntil = record.storedParts(this.now()).reduce((soonest, { until }) => min(soonest, until), FOREVER);
+    return {
+      key,
+      label: key,
+      limits: this.peek(key).limits,
+      blockedForMs: record.blockWait(time),
+      strikes: record.latestOffence(time)?.strikes ?? 0,
+      storedLimits,
+      storedLimitsForMs: storedLimits && (storedUntil === FOREVER ? Infinity : Number(storedUntil - this.now())),
+    };
   }
 
   history(key, { max: most = Infinity, offset = 0, ...options } = {}) {

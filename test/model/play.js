@@ -7,7 +7,9 @@ import * as model from './model.js';
 import { randomFor, SEED } from './random.js';
 
 const DECISION_FIELDS = 'allowed reason granted retryAfterMs limit remaining resetAfterMs degraded'.split(' ');
-const STATUS_FIELDS = 'limiter name limit perMs used remaining retryAfterMs resetAfterMs'.split(' ');
+const STATUS_FIELDS = 'limiter name limit perMs used remaining retryAfterMs resetAfterMs periodStart periodEnd'.split(
+  ' ',
+);
 const RUNS_AT_ONCE = 8;
 
 export const MODEL = { name: 'model', api: model, makeStore: model.modelStore };

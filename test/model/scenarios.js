@@ -8,6 +8,13 @@ const MAX_FILL_MS = 3650 * DAY;
 const KEYS = ['a', 'b'];
 const NAMES = ['x', 'y', 'z'];
 
+const UNIT_MS = { day: DAY, week: 7 * DAY, month: 31 * DAY, year: 366 * DAY };
+const ZONES = ['UTC', 'Europe/Berlin', 'America/New_York', 'Asia/Kathmandu', 'Pacific/Kiritimati'];
+const ANCHORS = ['2024-01-31', '2024-02-29T17:45:10', '2031-08-30T09:00:00'];
+
+/** About how long the limit's usage lasts. */
+export const periodMsOf = ({ per, lease }) => UNIT_MS[per] ?? per ?? lease;
+
 export const RATE_KINDS = ['slidingWindow', 'slidingLog', 'fixedWindow', 'tokenBucket', 'stepped', 'gcra'];
 
 /**
@@ -26,6 +33,14 @@ export function familyOf(random, { kinds = RATE_KINDS, isExtreme = false, isWild
   const refillFor = (size) => Math.max(count(), Math.ceil(size / Math.floor(MAX_FILL_MS / per)) + 1);
   const anyAlign = () => random.pick(['epoch', 'first-call']);
   const usualAlign = anyAlign();
+  const anyCalendar = () => ({
+    ...(random.chance(0.7) && { timeZone: random.pick(ZONES) }),
+    ...(random.chance(0.6) && { anchor: random.pick(ANCHORS) }),
+  });
+  if (kind === 'calendarWindow') {
+    const usual = { algorithm: kind, per: random.pick(Object.keys(UNIT_MS)), ...anyCalendar() };
+    return () => ({ ...usual, limit: count(), ...(random.chance(0.3) && anyCalendar()) });
+  }
   return () => {
     const limit = count();
     const align = isWild ? anyAlign() : usualAlign;
@@ -41,9 +56,15 @@ export function familyOf(random, { kinds = RATE_KINDS, isExtreme = false, isWild
   };
 }
 
+function growingBlocks(random) {
+  const blockFor = random.list(1, 4, () => (random.chance(0.03) ? Infinity : random.magnitude(5000)));
+  return { blockFor, ...(random.chance(0.7) && { forgetAfter: random.magnitude(200_000) }) };
+}
+
 /**
  * A random run of every kind of call. The model plays along, so that times and costs can aim at the edges: exactly
  * what is left, or a millisecond before the wait ends. `backMs` is how far the clock may fall behind its highest time.
+ * `hasStrikes` and `hasMerges` add blocks that grow and merged limits, which release 0.1.0 lacks.
  */
 export async function mixedScenario(random, { turnCount = 50, backMs = 0, hasShadow = false, ...shape }) {
   const families = random.list(1, 3, () => familyOf(random, shape));
@@ -59,10 +80,12 @@ export async function mixedScenario(random, { turnCount = 50, backMs = 0, hasSha
     limits: limitsOf(names),
     tiers: { pro: someLimits() },
     ...(random.chance(0.25) && { blockFor: random.magnitude(20_000) }),
+    ...(shape.hasStrikes && random.chance(0.9) && growingBlocks(random)),
     ...(hasShadow && random.chance(0.5) && { shadow: true }),
   }));
-  const periods = Object.values(limiters[0].limits).map(({ per, lease }) => per ?? lease);
+  const periods = Object.values(limiters[0].limits).map(periodMsOf);
   const hasPlaces = Object.values(limiters[0].limits).some(({ lease }) => lease);
+  const isNew = shape.hasStrikes || shape.hasMerges;
   const changeRate = random.pick([0, 0.05, 0.3]);
 
   const model = playerOf(MODEL, limiters);
@@ -125,16 +148,23 @@ export async function mixedScenario(random, { turnCount = 50, backMs = 0, hasSha
       ...{ tryConsume: hasPlaces ? 4 : 24, tryAcquire: 20, peek: 8, tryConsumeAll: 6, tryAcquireAll: 5 },
       ...{ settle: 12, refund: 8, release: hasPlaces ? 8 : 1, history: 4, reset: 1, block: 1, unblock: 2 },
       ...{ setLimits: changeRate > 0 ? 2 : 0, getLimits: 1, clearLimits: 2 },
+      ...(isNew && { inspect: 8, merge: shape.hasMerges ? 8 : 0 }),
     });
     if (method.endsWith('All')) return jointCall(method);
     if (['tryConsume', 'tryAcquire', 'peek'].includes(method)) return decisionCall(method);
     if (['settle', 'refund', 'release'].includes(method)) return permitCall(method);
     const { limiter, key } = target();
     const page = () => (random.chance(0.5) ? { max: random.int(1, 4), offset: random.int(0, 3) } : {});
+    // A jump back to before a ttl's end finds the limits or not, as clean-up has or has not run.
+    const ttl = () => (random.chance(0.5) && backMs <= 2000 ? { ttl: random.magnitude(100_000) } : {});
+    if (method === 'merge') {
+      const limits = limitsOf(random.list(1, 2, () => random.pick(names)));
+      if (random.chance(0.15)) limits[random.pick(names)] = 'unlimited';
+      return { method: 'setLimits', limiter, args: [key, limits, { ...ttl(), merge: true }] };
+    }
     const more = {
       block: () => [random.chance(0.1) ? Infinity : random.magnitude(20_000)],
-      // A jump back to before a ttl's end finds the limits or not, as clean-up has or has not run.
-      setLimits: () => [someLimits(), random.chance(0.5) && backMs <= 2000 ? { ttl: random.magnitude(100_000) } : {}],
+      setLimits: () => [someLimits(), ttl()],
       history: () => [{ ...choiceOfLimits(), ...page() }],
     };
     return { method, limiter, args: [key, ...(more[method]?.() ?? [])] };

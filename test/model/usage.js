@@ -1,5 +1,6 @@
 // What one limit has used, in BigInt and with no cleverness: waits are found by searching, not by formula.
 // Nothing here is shared with src/, so that the two can only agree by both following the documented rules.
+import { periodAt } from './periods.js';
 
 const MAX_USED = 2n * 10n ** 15n;
 /** No usage lasts longer than this, some 71,000 years, so that times stay exact as numbers. */
@@ -188,6 +189,70 @@ class FixedWindow extends Stepped {
   }
 }
 
+const DAY_MS = 86_400_000n;
+const LONGEST_DAYS = { day: 2n, week: 8n, month: 32n, year: 367n };
+
+/** It keeps the period in which its usage began. Only the one that holds that period's end inherits `debt`. */
+class CalendarWindow {
+  count = 0n;
+  debt = 0n;
+  start = 0n;
+  end = 0n;
+  spell = 0;
+
+  constructor(limit) {
+    this.longestMs = LONGEST_DAYS[limit.per] * DAY_MS;
+  }
+
+  owed(limit) {
+    return FixedWindow.prototype.owed.call(this, limit);
+  }
+
+  period(limit, time) {
+    return time < this.end ? this : periodAt(limit, time);
+  }
+
+  used(limit, time) {
+    if (time < this.end) return this.count;
+    return this.owed(limit) > 0n && time < periodAt(limit, this.end).end ? this.owed(limit) : 0n;
+  }
+
+  isInUse(time) {
+    return time < this.end + (this.debt > 0n ? this.longestMs : 0n);
+  }
+
+  timeWhenAtMost(limit, time, amount) {
+    if (this.used(limit, time) <= amount) return time;
+    return this.timeWhenAtMost(limit, this.period(limit, time).end, amount);
+  }
+
+  charge(limit, time, cost) {
+    if (time >= this.end) {
+      Object.assign(this, { count: this.used(limit, time), debt: 0n, spell: this.spell + 1 }, periodAt(limit, time));
+    }
+    this.add(limit, min(cost, MAX_USED - this.count));
+    return this.spell;
+  }
+
+  refund(limit, time, spell, amount) {
+    if (spell !== this.spell || time >= this.end) return false;
+    this.add(limit, -amount);
+    if (this.count <= 0n) this.end = 0n;
+    return true;
+  }
+
+  add(limit, amount) {
+    this.debt = max(0n, this.owed(limit) + amount);
+    this.count += amount;
+    this.debt = this.owed(limit);
+  }
+
+  clamp(recordTime, now) {
+    if (!this.isInUse(recordTime)) this.end = this.debt = 0n;
+    else if (this.start - now > DAY_MS) [this.start, this.end] = [now, this.end - (this.start - now)];
+  }
+}
+
 class Sliding {
   entries = [];
 
@@ -289,6 +354,7 @@ class Places {
 
 export function newUsage(limit) {
   if (limit.algorithm === 'concurrency') return new Places();
+  if (limit.algorithm === 'calendarWindow') return new CalendarWindow(limit);
   if (limit.algorithm === 'fixedWindow') return new FixedWindow();
   if (limit.algorithm.startsWith('sliding')) return new Sliding(limit);
   return limit.stepped ? new SteppedBucket() : new SmoothBucket();

@@ -10,6 +10,7 @@ const EXPORTS = {
   headgate: [
     'HeadgateError',
     'addressKey',
+    'calendarWindow',
     'concurrency',
     'createLimiter',
     'fixedWindow',

@@ -2,6 +2,7 @@ import { describe } from 'vitest';
 import { algorithmTests } from './algorithms.js';
 import { blockTests } from './blocks.js';
 import { boundTests } from './bounds.js';
+import { calendarTests } from './calendars.js';
 import { concurrencyTests } from './concurrency.js';
 import { costTests } from './costs.js';
 import { historyTests } from './history.js';
@@ -9,8 +10,10 @@ import { jointTests } from './joint.js';
 import { keyTests } from './keys.js';
 import { makeKit } from './kit.js';
 import { listingTests } from './listing.js';
+import { mergeTests } from './merges.js';
 import { permitTests } from './permits.js';
 import { planTests } from './plans.js';
+import { strikeTests } from './strikes.js';
 import { timeTests } from './time.js';
 import { vectorTests } from './vectors.js';
 import { waitingTests } from './waiting.js';
@@ -18,11 +21,14 @@ import { waitingTests } from './waiting.js';
 const TOPICS = {
   vectors: vectorTests,
   algorithms: algorithmTests,
+  calendars: calendarTests,
   time: timeTests,
   costs: costTests,
   keys: keyTests,
   'tiers and changing limits': planTests,
+  'merged limits': mergeTests,
   'blocks and shadow': blockTests,
+  'blocks that grow': strikeTests,
   history: historyTests,
   'inspect and list': listingTests,
   'joint decisions': jointTests,

@@ -8,6 +8,7 @@ export const LIMITER_OPTIONS = [
   'store',
   'name',
   'blockFor',
+  'forgetAfter',
   'onStoreError',
   'shadow',
 ] as const;

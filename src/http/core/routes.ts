@@ -47,7 +47,7 @@ export function createRoutes<Args extends unknown[]>(app: GateOptions<Args>, ori
     if (!isRecord(rule as unknown) || rule.limiter !== undefined) return rule;
     const ownName = rule.name ?? shortened(appRule.name === undefined ? name : `${appRule.name} ${name}`);
     if (appRule.limiter === undefined || rule.store !== undefined) {
-      const inherited = pick(app, ['blockFor', 'onStoreError', 'shadow']);
+      const inherited = pick(app, ['blockFor', 'forgetAfter', 'onStoreError', 'shadow']);
       return { ...inherited, ...rule, store: rule.store ?? store, name: ownName };
     }
     // A limiter does not show its store, so the route borrows the limiter itself, under keys of its own.

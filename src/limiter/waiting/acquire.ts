@@ -32,10 +32,11 @@ export async function acquire(core: Core, key: Key, options: AcquireOptions | un
   if (signal?.aborted) throw signal.reason;
   if (entry.call.isShadow) return (await decide([entry])) as Permit;
 
-  const deadlineMs = timeOn(core.config.store.clock) + maxWaitMs;
+  const { clock } = core.config.store;
+  const deadlineMs = timeOn(clock) + maxWaitMs;
   const isFull = core.waiterCount >= MAX_WAITERS;
   let decision: Decision;
-  if (isFull) decision = decisionOf(core.name, entry.call, assumedOutcome(entry.call.plan, UNAVAILABLE), false);
+  if (isFull) decision = decisionOf(core.name, entry.call, assumedOutcome(entry.call.plan, UNAVAILABLE, clock), false);
   else if (isRequestBound) decision = await inTurn(entry, deadlineMs, signal, () => wait(entry, deadlineMs, signal));
   else decision = await wait(entry, deadlineMs, signal);
   core.announce(decision, key, entry.call, decision.reason);

@@ -1,6 +1,5 @@
 // One attempt by the front of a line: asking the store, and reading from a refusal when to ask again.
 
-import type { Plan } from '../../algorithms/plan.ts';
 import type { Decision } from '../../decision.ts';
 import { HeadgateError } from '../../errors.ts';
 import { ALLOWED, type Outcome } from '../../rules/call.ts';
@@ -16,8 +15,7 @@ export interface Refusal {
   readonly atMs: number;
   /** Nobody passes sooner than this after `atMs`. 0 if the wait is unknown. */
   readonly waitMs: number;
-  /** The limits in force, if they are not the waiter's own. */
-  readonly storedPlan: Plan | undefined;
+  readonly stored: Outcome['stored'];
   /** False under stored limits with a `ttl`, which tell nothing of the wait further back in the line. */
   readonly isPlanLasting: boolean;
   readonly isPolled: boolean;
@@ -64,7 +62,7 @@ export function refusalOf(
   atMs: number,
 ): Refusal {
   const outcome = outcomes[0] as Outcome;
-  const { plan, gauges, blockedMs, planLifeMs } = outcome;
+  const { plan, stored, gauges, blockedMs, planLifeMs } = outcome;
   const isHeldElsewhere = plan.meters.some(
     (meter, index) =>
       meter.isConcurrency && gauges[index].used >= meter.limit && gauges[index].used > placesHeld(table, key, meter),
@@ -75,7 +73,7 @@ export function refusalOf(
     // When stored limits end, others apply.
     waitMs:
       decision.reason === 'unavailable' ? 0 : Math.max(blockedMs, Math.min(knownWaitMs(call, outcome), planLifeMs)),
-    storedPlan: plan === call.plan ? undefined : plan,
+    stored,
     isPlanLasting: planLifeMs === Infinity,
     isPolled: isHeldElsewhere || isRequestBound || planLifeMs < Infinity,
   };

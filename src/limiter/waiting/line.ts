@@ -1,6 +1,7 @@
 import type { Decision } from '../../decision.ts';
 import { TOO_LARGE } from '../../rules/call.ts';
 import { isSameCost } from '../../rules/cost.ts';
+import { planInForce } from '../../rules/limits.ts';
 import { detached } from '../../runtime.ts';
 import type { Backend } from '../../stores/backend.ts';
 import { setAlarm, timeOn } from '../../stores/clock.ts';
@@ -151,7 +152,7 @@ export class Line {
     let isSettled = true;
     for (let waiter = waiters.firstUncounted; waiter; waiter = waiters.firstUncounted) {
       const { core, call } = waiter.entry;
-      const plan = refusal.storedPlan ?? call.plan;
+      const plan = planInForce(refusal.stored, call.plan);
       // Without the store, the key may have stored limits that nobody here knows.
       const spanMs = waiters.count(waiter, plan);
       if (waiter === waiters.first || refusal.decision.degraded || !refusal.isPlanLasting) continue;
@@ -161,7 +162,9 @@ export class Line {
         isSettled = false;
         break;
       }
-      if (spanMs === Infinity) this.end(waiter, decisionOf(core.name, call, assumedOutcome(plan, TOO_LARGE), false));
+      const { clock } = core.config.store;
+      if (spanMs === Infinity)
+        this.end(waiter, decisionOf(core.name, call, assumedOutcome(plan, TOO_LARGE, clock), false));
       else this.end(waiter, withWait(refusal.decision, waitMs + spanMs || refusal.decision.retryAfterMs));
     }
     for (let waiter = waiters.mostUrgent; waiter && isTooLate(waiter, refusal, 0, nowMs); waiter = waiters.mostUrgent) {

@@ -1,5 +1,6 @@
 // Records are rows of flat numbers in shared pages: an object per key would take twice the memory.
 import { EMPTY_AT, type List, type Meter, SLOT_WIDTH, type Slots } from '../../algorithms/meter.ts';
+import type { Strikes } from '../../rules/record.ts';
 
 /** The last write to the record's usage or block. */
 export const TIME = 0;
@@ -51,6 +52,7 @@ export class Page implements Slots {
   readonly lists = new Map<number, List>();
   /** The end of each row's block from `block()`, which no refund lifts. */
   readonly manualBlocks = new Map<number, number>();
+  readonly strikes = new Map<number, Strikes>();
   readonly capacity: number;
   nextRow = 0;
   rowCount = 0;
@@ -64,6 +66,10 @@ export class Page implements Slots {
 
   baseOf(ref: Ref): number {
     return (ref & (MAX_ROWS - 1)) * this.layout.width;
+  }
+
+  strikesAt(base: number): Strikes | undefined {
+    return this.strikes.size === 0 ? undefined : this.strikes.get(base);
   }
 
   /** Hands out a row with no usage. */
@@ -82,6 +88,8 @@ export class Page implements Slots {
     for (let cell = 0; cell < HEADER_WIDTH; cell++) this.cells[base + cell] = source.cells[sourceBase + cell];
     const manualUntilMs = source.manualBlocks.get(sourceBase);
     if (manualUntilMs !== undefined) this.manualBlocks.set(base, manualUntilMs);
+    const strikes = source.strikesAt(sourceBase);
+    if (strikes !== undefined) this.strikes.set(base, strikes);
     for (const [sourceIndex, meter] of source.layout.meters.entries()) {
       const index = this.layout.indexOf(meter, sourceIndex);
       if (index < 0) continue;
@@ -107,7 +115,7 @@ export class Page implements Slots {
     for (let slot = base + HEADER_WIDTH; slot < base + this.layout.width; slot += SLOT_WIDTH) {
       expiryMs = Math.max(expiryMs, this.cells[slot + EMPTY_AT]);
     }
-    return expiryMs;
+    return Math.max(expiryMs, this.strikesAt(base)?.forgetAtMs ?? -Infinity);
   }
 }
 
@@ -149,6 +157,7 @@ export class Heap {
     const { layout } = page;
     const base = page.baseOf(ref);
     if (page.manualBlocks.size > 0) page.manualBlocks.delete(base);
+    if (page.strikes.size > 0) page.strikes.delete(base);
     if (page.lists.size > 0) {
       for (let index = 0; index < layout.meters.length; index++) page.lists.delete(base + layout.offsetAt(index));
     }

@@ -1,6 +1,6 @@
 import type { List, Meter } from '../../algorithms/meter.ts';
-import { ownCopy } from '../../algorithms/text.ts';
-import { NO_SLOT, type RecordView, type StoredLimits } from '../../rules/record.ts';
+import { ownCopy } from '../../limits/text.ts';
+import { NO_SLOT, type RecordView, type StoredLimits, type Strikes } from '../../rules/record.ts';
 import { ABSENT, BLOCKED_UNTIL, type Page, PRESSURE, type Ref, TIME } from './pages.ts';
 import type { Records, Space } from './space.ts';
 
@@ -63,6 +63,15 @@ export class Row implements RecordView {
     else this.page.manualBlocks.delete(this.base);
   }
 
+  get strikes(): Strikes | undefined {
+    return this.page.strikesAt(this.base);
+  }
+
+  set strikes(strikes: Strikes | undefined) {
+    if (strikes === undefined) this.page.strikes.delete(this.base);
+    else this.page.strikes.set(this.base, strikes);
+  }
+
   get storedLimits(): StoredLimits | undefined {
     const { storedLimits } = this.records;
     return storedLimits.size === 0 ? undefined : storedLimits.get(this.key);
@@ -104,7 +113,7 @@ export class Row implements RecordView {
     return copy;
   }
 
-  /** Forgets its usage and its block. */
+  /** Forgets its usage, its block and its strikes. */
   erase(): void {
     if (this.ref !== ABSENT) this.space.remove(this.records.index.segmentFor(this.key), this.key, this.ref);
   }

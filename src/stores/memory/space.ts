@@ -1,8 +1,9 @@
 // Keeps a memory store within its bound: frees idle records, and evicts when it is full.
 
 import type { Meter } from '../../algorithms/meter.ts';
-import { ownCopy } from '../../algorithms/text.ts';
+import { ownCopy } from '../../limits/text.ts';
 import { MAX_SKEW_MS } from '../../rules/clock.ts';
+import { liveParts } from '../../rules/limits.ts';
 import type { StoredLimits } from '../../rules/record.ts';
 import { afterMs, detached, isRequestBound, monotonicMs, unref } from '../../runtime.ts';
 import { timeOn } from '../clock.ts';
@@ -123,8 +124,10 @@ export class Space {
           yield;
         }
       }
-      for (const [key, { untilMs }] of table.storedLimits) {
-        if (untilMs + MAX_SKEW_MS <= this.sweepNowMs) table.storedLimits.delete(key);
+      for (const [key, stored] of table.storedLimits) {
+        const live = liveParts(stored, this.sweepNowMs - MAX_SKEW_MS);
+        if (live === undefined) table.storedLimits.delete(key);
+        else if (live !== stored) table.storedLimits.set(key, live);
         yield;
       }
       if (table.index.isEmpty && table.storedLimits.size === 0) this.tables.delete(table);

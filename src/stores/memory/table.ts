@@ -5,7 +5,8 @@ import { block, unblock } from '../../rules/blocks.ts';
 import { ALLOWED, type Call, type Outcome, PEEK } from '../../rules/call.ts';
 import { blankOutcome, decide, decideInTurn, SPEND } from '../../rules/decide.ts';
 import { type HistoryEntry, type HistoryQuery, historyOf } from '../../rules/history.ts';
-import { storedLimitsOf, storeLimits } from '../../rules/limits.ts';
+import { mergeLimits, storedLimitsOf, storeLimits } from '../../rules/limits.ts';
+import type { StoredLimits, StoredPart } from '../../rules/record.ts';
 import { hasUsage, readSlot } from '../../rules/slots.ts';
 import type { Table } from '../backend.ts';
 import { timeOn } from '../clock.ts';
@@ -50,6 +51,7 @@ export class MemoryTable implements Table, Records {
     const { cells } = page;
     if (page.layout.soleId !== meter.id || cells[base + TIME] > nowMs || cells[base + BLOCKED_UNTIL] > nowMs)
       return undefined;
+    if (page.strikesAt(base) !== undefined) return undefined;
     meter.read(page, base + HEADER_WIDTH, nowMs, gauge);
     if (gauge.run === 0 || gauge.used + units > meter.limit) return undefined;
     meter.charge(page, base + HEADER_WIDTH, nowMs, gauge, units, gauge.run);
@@ -98,7 +100,8 @@ export class MemoryTable implements Table, Records {
   }
 
   unblock(key: string): void {
-    unblock(this.row.open(key));
+    const clockMs = timeOn(this.clock);
+    unblock(this.row.open(key), clockMs);
   }
 
   setLimits(key: string, plan: Plan | undefined, ttlMs: number): void {
@@ -106,9 +109,14 @@ export class MemoryTable implements Table, Records {
     storeLimits(this.row.open(key), plan, ttlMs, clockMs);
   }
 
-  getLimits(key: string): Plan | undefined {
+  mergeLimits(key: string, merges: readonly StoredPart[], ttlMs: number): boolean {
     const clockMs = timeOn(this.clock);
-    return storedLimitsOf(this.row.open(key), clockMs)?.plan;
+    return mergeLimits(this.row.open(key), merges, ttlMs, clockMs);
+  }
+
+  getLimits(key: string): StoredLimits | undefined {
+    const clockMs = timeOn(this.clock);
+    return storedLimitsOf(this.row.open(key), clockMs);
   }
 
   hasUsage(key: string): boolean {

@@ -1,10 +1,12 @@
 import type { Plan } from '../../algorithms/plan.ts';
+import { type Calendar, calendarWithKey } from '../../limits/calendar.ts';
 import { type Call, type Outcome, PEEK } from '../../rules/call.ts';
 import { isSameCost } from '../../rules/cost.ts';
 import { listOf } from '../../runtime.ts';
-import { reportReplaced } from './faults.ts';
+import { faultError, reportReplaced, unknownZoneError } from './faults.ts';
 import type { Numbering, Operation } from './operation.ts';
-import { MOVING, OP_CLOCK, OP_DECIDE, RECEIPT } from './protocol.ts';
+import { calendarsFor, rememberCalendars } from './periods.ts';
+import { MOVING, NEEDS_PERIODS, OP_CLOCK, OP_DECIDE, RECEIPT } from './protocol.ts';
 import { Reader } from './reply.ts';
 import { isLean, type Stretch } from './stretch.ts';
 import { MAX_BATCH_WEIGHT, weightOf } from './weight.ts';
@@ -38,12 +40,15 @@ export interface Contents {
   readonly stretches: readonly Stretch[];
   /** Whether some operation is in no stretch. */
   readonly hasGeneralWork: boolean;
-  readonly hasClock: boolean;
+  /** The times of the user's clock, if there is one. */
+  readonly clocksMs: readonly number[] | undefined;
+  /** Those whose periods the general path may need, if any. */
+  readonly calendars: readonly Calendar[] | undefined;
   /** The plans, the calls and every operation: three JSON lists, with commas between them. */
   readonly lists: string;
 }
 
-/** Operations that the script did not run, in order: because it was out of time, or because their slot is migrating. */
+/** Operations that the script did not run, in order: it was out of time, it lacked a period, or their slot is migrating. */
 export interface Leftovers {
   readonly operations: readonly Operation[];
   readonly isMoving: boolean;
@@ -140,11 +145,16 @@ export class Batch implements Numbering {
     const stretches: Stretch[] = [];
     const texts: string[] = [];
     let clockMs: number | undefined;
+    let clocksMs: number[] | undefined;
     let hasGeneralWork = false;
     for (let index = 0; index < this.groups.length; ) {
       const group = this.groups[index];
       const [{ call, command, clockMs: ownClockMs }] = group.operations;
-      if (ownClockMs !== clockMs) texts.push(`[${OP_CLOCK},${ownClockMs}]`);
+      if (ownClockMs !== clockMs) {
+        texts.push(`[${OP_CLOCK},${ownClockMs}]`);
+        clocksMs ??= [];
+        clocksMs.push(ownClockMs as number);
+      }
       clockMs = ownClockMs;
       if (call === undefined) {
         texts.push(JSON.stringify(command?.write(group.keyIndex, this)));
@@ -164,7 +174,7 @@ export class Batch implements Numbering {
       else hasGeneralWork = true;
     }
     const lists = `[${this.plans.map(planOnWire)}],[${this.callTexts}],[${texts}]`;
-    return { stretches, hasGeneralWork, hasClock: clockMs !== undefined, lists };
+    return { stretches, hasGeneralWork, clocksMs, calendars: calendarsFor(this.plans, this.keys), lists };
   }
 
   /** Gives each operation its result, and returns those that have none. */
@@ -183,10 +193,32 @@ export class Batch implements Numbering {
     const replacedCount = reader.number();
     if (replacedCount > 0) reportReplaced();
     for (const group of this.groups) {
-      while (group.answered < group.operations.length && !reader.isAtEnd) answerNext(group, reader);
+      while (group.answered < group.operations.length && !reader.isAtEnd) {
+        const fault = reader.fault();
+        if (fault === undefined) answerNext(group, reader);
+        else {
+          this.takeFault(group, fault);
+          break;
+        }
+      }
     }
     const operations = this.groups.flatMap((group) => group.operations.slice(group.answered));
     return operations.length === 0 ? undefined : { operations, isMoving: replacedCount === MOVING };
+  }
+
+  /** Rejects what is left of the group, unless it only has to be sent again with some periods. */
+  private takeFault(group: Group, fault: string): void {
+    const error = fault.startsWith(NEEDS_PERIODS) ? this.learnCalendars(fault) : faultError(fault);
+    while (error !== undefined && group.answered < group.operations.length)
+      group.operations[group.answered++].reject(error);
+  }
+
+  private learnCalendars(fault: string): Error | undefined {
+    const [, keyIndex, ...calendarKeys] = fault.split('|');
+    const unknown = calendarKeys.map(calendarWithKey).find(({ isKnown }) => !isKnown);
+    if (unknown !== undefined) return unknownZoneError(unknown.timeZone);
+    rememberCalendars(this.keys[Number(keyIndex) - RECEIPT - 1], calendarKeys);
+    return undefined;
   }
 
   fail(error: unknown): void {
@@ -200,9 +232,7 @@ const NO_KEYS: readonly string[] = [];
 function answerNext(group: Group, reader: Reader): void {
   const { operations } = group;
   const { call, command } = operations[0];
-  const fault = reader.fault();
-  if (fault !== undefined) while (group.answered < operations.length) operations[group.answered++].reject(fault);
-  else if (call === undefined) operations[group.answered++].resolve(command?.read(reader));
+  if (call === undefined) operations[group.answered++].resolve(command?.read(reader));
   else answerCalls(group, reader, reader.outcome(call), reader.callCount);
 }
 
@@ -218,7 +248,13 @@ function answerCalls(group: Group, reader: Reader, last: Outcome, count: number)
 function isSameCall(a: Call, b: Call): boolean {
   if (a === b) return true;
   const isAlike = a.plan === b.plan && a.mode === b.mode && a.blockForMs === b.blockForMs && a.label === b.label;
-  return isAlike && a.isShadow === b.isShadow && a.isPartial === b.isPartial && isSameCost(a.cost, b.cost);
+  return (
+    isAlike &&
+    a.growth === b.growth &&
+    a.isShadow === b.isShadow &&
+    a.isPartial === b.isPartial &&
+    isSameCost(a.cost, b.cost)
+  );
 }
 
 function isLike(a: Operation, b: Operation): boolean {

@@ -1,10 +1,11 @@
 // Each operation but a decision on one record: its fields for lua/batch/operations.lua, and how to read its result.
 
 import type { Plan } from '../../algorithms/plan.ts';
-import { unescapeText } from '../../limits/escape.ts';
+import { escapeText, unescapeText } from '../../limits/escape.ts';
 import type { Adjustment } from '../../rules/adjust.ts';
 import { ALLOWED, type Call, type Outcome } from '../../rules/call.ts';
 import type { HistoryEntry } from '../../rules/history.ts';
+import type { StoredLimits, StoredPart } from '../../rules/record.ts';
 import type { Command, Numbering } from './operation.ts';
 import {
   NO_LOG,
@@ -15,14 +16,16 @@ import {
   OP_HISTORY,
   OP_IN_TURN,
   OP_JOINT,
+  OP_MERGE_LIMITS,
   OP_RESET,
   OP_SET_LIMITS,
   OP_UNBLOCK,
   TOO_MUCH_TO_JOIN,
 } from './protocol.ts';
 import type { Reader } from './reply.ts';
+import { mergeOnWire, storedPlanOnWire } from './stored-limits.ts';
 import { MAX_BATCH_WEIGHT, weightOf } from './weight.ts';
-import { labelOnWire, spanOnWire, storedPlanOnWire } from './wire.ts';
+import { labelOnWire, spanOnWire } from './wire.ts';
 
 function onKey<Result>(
   code: number,
@@ -52,8 +55,14 @@ export function setLimits(plan: Plan | undefined, ttlMs: number): Command<void> 
   return change(OP_SET_LIMITS, plan !== undefined && storedPlanOnWire(plan), spanOnWire(ttlMs));
 }
 
-export function getLimits(): Command<Plan | undefined> {
-  const read = (reader: Reader): Plan | undefined => reader.storedPlan();
+export function mergeLimits(merges: readonly StoredPart[], ttlMs: number): Command<boolean> {
+  const fields = [merges.map((merge) => [escapeText(merge.name as string), mergeOnWire(merge)]), spanOnWire(ttlMs)];
+  const read = (reader: Reader): boolean => reader.number() === 1;
+  return onKey(OP_MERGE_LIMITS, merges.length, () => fields, read);
+}
+
+export function getLimits(): Command<StoredLimits<StoredPart> | undefined> {
+  const read = (reader: Reader): StoredLimits<StoredPart> | undefined => reader.storedLimits();
   return onKey(OP_GET_LIMITS, 1, () => [], read);
 }
 
@@ -62,11 +71,13 @@ export function hasUsage(): Command<boolean> {
   return onKey(OP_HAS_USAGE, 1, () => [], read);
 }
 
-export function adjust({ charged: { plan, gauges }, changes, liftsBlock, label }: Adjustment): Command<void> {
+export function adjust({ charged, changes, liftsBlock, afterBlockId, label }: Adjustment): Command<void> {
+  const { plan, gauges } = charged;
   const fieldsOf = (numbering: Numbering): unknown[] => [
     numbering.planNumber(plan),
     changes.map((amount, index) => [amount, gauges[index].run, gauges[index].mark]),
     liftsBlock,
+    afterBlockId ?? false,
     labelOnWire(label),
   ];
   return onKey(OP_ADJUST, weightOf(plan), fieldsOf, nothing);

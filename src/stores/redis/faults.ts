@@ -1,6 +1,7 @@
 // What the script finds wrong with one record. None of it is an outage: the other keys are decided as usual.
 
 import type { HeadgateError } from '../../errors.ts';
+import { describe } from '../../limits/check.ts';
 import { warnOnce } from '../../warn.ts';
 import { recordError } from '../record-error.ts';
 import { withoutKeys } from './client-errors.ts';
@@ -19,6 +20,11 @@ export function faultError(fault: string): HeadgateError {
   }
   const cause = withoutKeys(fault.slice(SCRIPT_ERROR.length)).replace(/\.$/, '');
   return recordError(`The script failed on one record in Redis, which is left as it was: ${cause}.`, cause);
+}
+
+export function unknownZoneError(timeZone: string): HeadgateError {
+  const message = `A key's stored limits have the time zone ${describe(timeZone)}, which this runtime does not know.`;
+  return recordError(`${message} Upgrade the runtime, or store another zone.`, 'The time zone is unknown.');
 }
 
 export function reportReplaced(): void {

@@ -41,6 +41,7 @@ export const OP_SET_LIMITS = 9;
 export const OP_GET_LIMITS = 10;
 export const OP_HISTORY = 11;
 export const OP_HAS_USAGE = 12;
+export const OP_MERGE_LIMITS = 13;
 
 // Statuses: why a batch was not run. A reply that starts with none of them starts with Redis's time.
 export const LATE = -1;
@@ -59,7 +60,8 @@ export const FAULT = -1;
 export const VERDICT_MASK = 7;
 export const IS_CHARGED = 8;
 export const HAS_STORED_LIMITS = 16;
-export const PER_CALL = 32;
+export const HAS_STRIKES = 32;
+export const PER_CALL = 64;
 
 /** In place of a joint decision's outcomes: its records hold too much for one script, and nothing was charged. */
 export const TOO_MUCH_TO_JOIN = 0;
@@ -70,5 +72,7 @@ export const NO_LOG = -1;
 // Faults: why the operations on one key were not run.
 export const NEWER_FORMAT = 'newer format';
 export const UNKNOWN_ALGORITHM = 'unknown algorithm';
+/** A calendar's period was needed and not sent. The key's index and the keys of calendars follow, each after a `|`. */
+export const NEEDS_PERIODS = 'needs periods';
 /** The error's own words follow. */
 export const SCRIPT_ERROR = 'script error: ';

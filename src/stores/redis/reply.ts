@@ -1,14 +1,21 @@
 // Reads the results in the script's reply: first the lean path's, and then the general one's.
 
-import { Gauge, MAX_SPAN_MS, Mechanism } from '../../algorithms/meter.ts';
-import { Plan } from '../../algorithms/plan.ts';
+import { Gauge, MAX_SPAN_MS, Mechanism, type Meter } from '../../algorithms/meter.ts';
 import { ALLOWED, BLOCKED, type Call, HOLD, LIMITED, newOutcome, type Outcome } from '../../rules/call.ts';
 import { chargeTo } from '../../rules/cost.ts';
-import { faultError } from './faults.ts';
-import { FAULT, HAS_STORED_LIMITS, IS_CHARGED, LEAN_LEFT, LEAN_REFUSED, PER_CALL, VERDICT_MASK } from './protocol.ts';
-
-const MAX_CACHED_PLANS = 1000;
-const storedPlans = new Map<string, Plan>();
+import { planInForce } from '../../rules/limits.ts';
+import type { StoredLimits, StoredPart } from '../../rules/record.ts';
+import {
+  FAULT,
+  HAS_STORED_LIMITS,
+  HAS_STRIKES,
+  IS_CHARGED,
+  LEAN_LEFT,
+  LEAN_REFUSED,
+  PER_CALL,
+  VERDICT_MASK,
+} from './protocol.ts';
+import { storedLimitsIn } from './stored-limits.ts';
 
 export class Reader {
   /** How many like calls the last outcome of the general path answers. */
@@ -48,19 +55,14 @@ export class Reader {
     return ms < MAX_SPAN_MS ? ms : Infinity;
   }
 
-  /** If the next result is a fault, takes it and gives its error. */
-  fault(): Error | undefined {
-    return this.takes(FAULT) ? faultError(String(this.next())) : undefined;
+  /** If the next result is a fault, takes it. */
+  fault(): string | undefined {
+    return this.takes(FAULT) ? String(this.next()) : undefined;
   }
 
-  storedPlan(): Plan | undefined {
+  storedLimits(): StoredLimits<StoredPart> | undefined {
     const text = this.next();
-    if (typeof text !== 'string') return undefined;
-    if (!storedPlans.has(text)) {
-      if (storedPlans.size === MAX_CACHED_PLANS) storedPlans.clear();
-      storedPlans.set(text, new Plan(JSON.parse(text.slice(1))));
-    }
-    return storedPlans.get(text);
+    return typeof text === 'string' ? storedLimitsIn(text) : undefined;
   }
 
   /** The outcome of the last of a key's like calls, or nothing if the lean path left them. */
@@ -84,6 +86,7 @@ export class Reader {
       outcome.gauges[index] = gauge;
       gauge.used = this.number();
       gauge.phase = meter.commonPhase(nowMs) ?? this.number();
+      gauge.period = meter.calendar?.periodAt(nowMs);
       gauge.lifeMs = meter.lifeAfterChargeMs(gauge);
       if (call.mode !== HOLD) continue;
       gauge.run = this.number();
@@ -98,13 +101,19 @@ export class Reader {
     this.callCount = Math.floor(head / PER_CALL);
     if (!(this.callCount > 0)) throw new Error('The reply is not one that the script gives.');
     this.isCharged = (head & IS_CHARGED) !== 0;
-    const plan = head & HAS_STORED_LIMITS ? (this.storedPlan() as Plan) : call.plan;
+    const stored = head & HAS_STORED_LIMITS ? this.storedLimits() : undefined;
+    const plan = planInForce(stored, call.plan);
     const outcome = newOutcome(plan, head & VERDICT_MASK, new Array<Gauge>(plan.meters.length));
-    if (head & HAS_STORED_LIMITS) outcome.planLifeMs = this.span();
+    outcome.stored = stored;
+    if (stored !== undefined) outcome.planLifeMs = this.span();
+    if (head & HAS_STRIKES) {
+      outcome.strikes = this.number();
+      outcome.blockId = this.number();
+    }
     if (!this.isCharged) return this.readWithheld(outcome);
     outcome.granted = call.isPartial ? this.number() : call.cost.units;
     for (let index = 0; index < plan.meters.length; index++) {
-      const gauge = this.gauge();
+      const gauge = this.gauge(plan.meters[index]);
       outcome.gauges[index] = gauge;
       if (call.mode !== HOLD) continue;
       gauge.run = this.number();
@@ -118,14 +127,17 @@ export class Reader {
     if (later === 0 || !this.isCharged) return last;
     const { meters } = last.plan;
     const outcome = newOutcome(last.plan, last.verdict, new Array<Gauge>(meters.length));
+    outcome.stored = last.stored;
     outcome.granted = last.granted;
+    outcome.blockId = last.blockId;
     for (let index = 0; index < meters.length; index++) {
-      const { used, phase, lifeMs, run, mark } = last.gauges[index];
+      const { used, phase, period, lifeMs, run, mark } = last.gauges[index];
       const amount = chargeTo(meters[index], call, last);
       const gauge = new Gauge();
       outcome.gauges[index] = gauge;
       gauge.used = used - later * amount;
       gauge.phase = phase;
+      gauge.period = period;
       gauge.lifeMs = amount === 0 ? lifeMs : meters[index].lifeAfterChargeMs(gauge);
       gauge.run = run;
       gauge.mark = mark;
@@ -136,17 +148,18 @@ export class Reader {
   private readWithheld(outcome: Outcome): Outcome {
     outcome.blockedMs = this.span();
     for (let index = 0; index < outcome.gauges.length; index++) {
-      outcome.gauges[index] = this.gauge();
+      outcome.gauges[index] = this.gauge(outcome.plan.meters[index]);
       outcome.gauges[index].extra = this.number();
     }
     return outcome;
   }
 
-  private gauge(): Gauge {
+  private gauge({ calendar }: Meter): Gauge {
     const gauge = new Gauge();
     gauge.used = this.number();
     gauge.phase = this.number();
     gauge.lifeMs = this.number();
+    if (calendar !== undefined) gauge.period = { startMs: this.number(), endMs: this.number() };
     return gauge;
   }
 }

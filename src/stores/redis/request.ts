@@ -2,6 +2,7 @@
 import { bytesToHex } from '@noble/hashes/utils';
 import type { Batch, Contents } from './batch.ts';
 import type { Argument } from './clients.ts';
+import { periodsOnWire } from './periods.ts';
 import { HAS_CLOCK, HAS_GENERAL_WORK, HEADER_SIZE, MUST_WRITE, ROUTED, SOLO } from './protocol.ts';
 import { sizeOfStretch, writeStretch } from './stretch.ts';
 
@@ -30,7 +31,8 @@ export class Request {
   private readonly envelope: Envelope;
   private readonly contents: Contents;
   private readonly routedKeys: readonly string[];
-  private readonly json: string;
+  /** The start of the JSON, which is the same each time that it is sent. */
+  private readonly lists: string;
   private readonly stamp = 1 + Math.floor(Math.random() * 2 ** 48);
 
   constructor(batch: Batch, envelope: Envelope) {
@@ -40,26 +42,28 @@ export class Request {
     this.contents = batch.encode(routing !== SOLO);
     this.keys = routing === SOLO ? batch.keys : routing === ROUTED ? allKeys.slice(0, 1) : allKeys;
     this.routedKeys = routing === ROUTED ? allKeys : [];
-    this.json = routing === SOLO ? `[${this.contents.lists},"${receiptName}"]` : `[${this.contents.lists}]`;
+    this.lists = `[${this.contents.lists},${routing === SOLO ? `"${receiptName}"` : 0}`;
   }
 
-  /** For a batch that may run between these moments of Redis's time. */
-  argumentsFor(earliestMs: number, deadlineMs: number, takesBytes: boolean): Argument[] {
-    const { json, routedKeys } = this;
+  /** For a batch that may run between these moments of Redis's time, which is now about `redisMs`. */
+  argumentsFor(earliestMs: number, deadlineMs: number, takesBytes: boolean, redisMs: number): Argument[] {
+    const { lists, routedKeys } = this;
+    const { calendars, clocksMs } = this.contents;
+    const json = calendars === undefined ? `${lists}]` : `${lists},${periodsOnWire(calendars, clocksMs ?? [redisMs])}]`;
     let size = HEADER_SIZE;
     for (const stretch of this.contents.stretches) size += sizeOfStretch(stretch);
     if (takesBytes && Buffer !== undefined) {
       const buffer = Buffer.allocUnsafe(size + json.length);
-      this.writeBytes(buffer, size, earliestMs, deadlineMs);
+      this.writeBytes(buffer, size, earliestMs, deadlineMs, redisMs);
       buffer.write(json, size, 'latin1');
       return [buffer, ...routedKeys];
     }
     const bytes = new Uint8Array(size);
-    this.writeBytes(bytes, size, earliestMs, deadlineMs);
+    this.writeBytes(bytes, size, earliestMs, deadlineMs, redisMs);
     return ['', ...routedKeys, bytesToHex(bytes) + json];
   }
 
-  private writeBytes(target: Uint8Array, size: number, earliestMs: number, deadlineMs: number): void {
+  private writeBytes(target: Uint8Array, size: number, earliestMs: number, deadlineMs: number, redisMs: number): void {
     const { envelope, contents } = this;
     const view = new DataView(target.buffer, target.byteOffset, size);
     view.setFloat64(0, envelope.sequence, true);
@@ -70,11 +74,11 @@ export class Request {
     target[40] = envelope.routing;
     target[41] =
       (envelope.mustWrite ? MUST_WRITE : 0) |
-      (contents.hasClock ? HAS_CLOCK : 0) |
+      (contents.clocksMs ? HAS_CLOCK : 0) |
       (contents.hasGeneralWork ? HAS_GENERAL_WORK : 0);
     // Lua counts from 1.
     view.setUint32(42, size + 1, true);
     let offset = HEADER_SIZE;
-    for (const stretch of contents.stretches) offset = writeStretch(target, view, offset, stretch);
+    for (const stretch of contents.stretches) offset = writeStretch(target, view, offset, stretch, redisMs);
   }
 }

@@ -136,7 +136,7 @@ export class Sender {
   async fateOf(parcel: Parcel): Promise<readonly unknown[] | 'not-run' | 'unknown'> {
     const sentMs = monotonicMs();
     try {
-      const args = parcel.request.argumentsFor(0, 0, this.connection.takesBytes);
+      const args = parcel.request.argumentsFor(0, 0, this.connection.takesBytes, Date.now());
       const reply = (await this.run(parcel, args, NOBODY)) as number[];
       const status = this.readStatus(reply, sentMs);
       if (status === DONE) return reply;
@@ -174,7 +174,8 @@ export class Sender {
       earliestMs = Date.now() - marginMs;
       parcel.deadlineMs = Date.now() + marginMs;
     }
-    return parcel.request.argumentsFor(earliestMs, parcel.deadlineMs, this.connection.takesBytes);
+    const redisMs = this.offsetMs === undefined ? Date.now() : nowMs + this.offsetMs;
+    return parcel.request.argumentsFor(earliestMs, parcel.deadlineMs, this.connection.takesBytes, redisMs);
   }
 
   private readStatus(reply: unknown, sentMs: number): number {

@@ -13,7 +13,10 @@ export const STRETCH_FIELDS = [
   ...['FIRST_KEY', 'LAST_KEY', 'IS_HELD', 'MAY_BLOCK', 'CLOCK_MS'],
   ...['METER_COUNT', 'HEAD_SIZE', 'HEAD_PREFIX', 'HEAD_FORMAT', 'CHECKSUM_OFFSET', 'STRETCH_END'],
 ] as const;
-/** `NEED` is what one call costs the limit, and `AMOUNT` what all the like calls on a key do. */
+/**
+ * `NEED` is what one call costs the limit, and `AMOUNT` what all the like calls on a key do. A calendar window has the
+ * start and end of a period in place of `PER_MS` and `OWN_NUMBER`.
+ */
 export const METER_FORMAT = '<BdddBBddHc0';
 export const METER_FIELDS = [
   ...['NEXT_METER', 'MECHANISM', 'LIMIT', 'PER_MS', 'OWN_NUMBER', 'ALIGNMENT'],
@@ -39,7 +42,8 @@ export function isLean({ plan, mode, cost, isPartial }: Call): boolean {
 }
 
 /** Whether the lean path reports the meter's phase. If not, the time tells it. */
-export const hasOwnPhase = (meter: Meter): boolean => meter.commonPhase(0) === undefined;
+export const hasOwnPhase = (meter: Meter): boolean =>
+  meter.calendar === undefined && meter.commonPhase(0) === undefined;
 
 export interface Stretch {
   readonly firstKey: number;
@@ -78,6 +82,8 @@ function double(value: number): number[] {
 
 /** The bytes from `FIRST_KEY` to `CLOCK_MS`. */
 const CALL_SIZE = 14;
+/** The bytes from `PER_MS` up to `NEED`. */
+const PER_TO_NEED_SIZE = 18;
 
 function makeTemplate(meters: readonly Meter[]): Template {
   const prefix = `${RECORD_MARK}${String.fromCharCode(FORMAT_VERSION)}${meters.map(({ id }) => `${id} `).join('')};`;
@@ -105,8 +111,14 @@ export function sizeOfStretch({ call }: Stretch): number {
   return templateOf(call.plan).bytes.length;
 }
 
-/** `view` is of `target`. Returns the offset after the stretch. */
-export function writeStretch(target: Uint8Array, view: DataView, offset: number, stretch: Stretch): number {
+/** `view` is of `target`, and Redis's time is about `redisMs`. Returns the offset after the stretch. */
+export function writeStretch(
+  target: Uint8Array,
+  view: DataView,
+  offset: number,
+  stretch: Stretch,
+  redisMs: number,
+): number {
   const { call } = stretch;
   const { bytes, needOffsets } = templateOf(call.plan);
   target.set(bytes, offset);
@@ -116,9 +128,15 @@ export function writeStretch(target: Uint8Array, view: DataView, offset: number,
   target[offset + 5] = Number(call.blockForMs > 0);
   view.setFloat64(offset + 6, stretch.clockMs ?? 0, true);
   for (let index = 0; index < needOffsets.length; index++) {
-    const need = costTo(call.plan.meters[index], call.cost);
-    view.setFloat64(offset + needOffsets[index], need, true);
-    view.setFloat64(offset + needOffsets[index] + 8, need * stretch.count, true);
+    const meter = call.plan.meters[index];
+    const needAt = offset + needOffsets[index];
+    const need = costTo(meter, call.cost);
+    view.setFloat64(needAt, need, true);
+    view.setFloat64(needAt + 8, need * stretch.count, true);
+    if (meter.calendar === undefined) continue;
+    const { startMs, endMs } = meter.calendar.periodAt(stretch.clockMs ?? redisMs);
+    view.setFloat64(needAt - PER_TO_NEED_SIZE, startMs, true);
+    view.setFloat64(needAt - PER_TO_NEED_SIZE + 8, endMs, true);
   }
   return offset + bytes.length;
 }

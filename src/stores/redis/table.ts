@@ -3,6 +3,7 @@ import { escapeText } from '../../limits/escape.ts';
 import type { Adjustment } from '../../rules/adjust.ts';
 import type { Call, Outcome } from '../../rules/call.ts';
 import type { HistoryEntry, HistoryQuery } from '../../rules/history.ts';
+import type { StoredLimits, StoredPart } from '../../rules/record.ts';
 import type { Table } from '../backend.ts';
 import { isRenewal } from '../shared/corrections.ts';
 import type { DenyCache } from '../shared/deny-cache.ts';
@@ -11,6 +12,7 @@ import * as commands from './commands.ts';
 import type { Corrector } from './corrector.ts';
 import type { KeyNames } from './keys.ts';
 import type { Command, RecordName } from './operation.ts';
+import { calendarKeysOf, rememberCalendars } from './periods.ts';
 import type { Router } from './router.ts';
 import { Scan } from './scan.ts';
 
@@ -74,10 +76,16 @@ export class RedisTable implements Table {
   }
 
   setLimits(key: string, plan: Plan | undefined, ttlMs: number): Promise<void> {
+    if (plan !== undefined) rememberCalendars(this.recordNameOf(key).key, calendarKeysOf([plan]));
     return this.#change(key, commands.setLimits(plan, ttlMs));
   }
 
-  getLimits(key: string): Promise<Plan | undefined> {
+  mergeLimits(key: string, merges: readonly StoredPart[], ttlMs: number): Promise<boolean> {
+    rememberCalendars(this.recordNameOf(key).key, calendarKeysOf(merges.map(({ plan }) => plan)));
+    return this.#change(key, commands.mergeLimits(merges, ttlMs));
+  }
+
+  getLimits(key: string): Promise<StoredLimits<StoredPart> | undefined> {
     return this.#ask(key, commands.getLimits());
   }
 
@@ -114,10 +122,10 @@ export class RedisTable implements Table {
     return this.#link.router.request(this.recordNameOf(key), undefined, command);
   }
 
-  async #change(key: string, command: Command<void>): Promise<void> {
+  async #change<Result>(key: string, command: Command<Result>): Promise<Result> {
     const recordName = this.recordNameOf(key);
     const { denyCache, router } = this.#link;
-    const send = (): Promise<void> => router.request(recordName, undefined, command);
-    await (denyCache ? denyCache.change(recordName.key, send) : send());
+    const send = (): Promise<Result> => router.request(recordName, undefined, command);
+    return denyCache ? denyCache.change(recordName.key, send) : send();
   }
 }

@@ -21,7 +21,7 @@ export const labelOnWire = (label: string | undefined): string | false =>
 export function ownNumberOf(meter: Meter): number {
   if (meter.mechanism === Mechanism.SLIDING) return (meter as Sliding).precisionMs ?? NO_PRECISION;
   if (meter.mechanism === Mechanism.CONCURRENCY) return (meter as Concurrency).leaseMs;
-  return meter.mechanism === Mechanism.FIXED ? 0 : (meter as ContinuousBucket | SteppedBucket).refill;
+  return (meter as Partial<ContinuousBucket | SteppedBucket>).refill ?? 0;
 }
 
 export const isEpochAligned = (meter: Meter): boolean => (meter as Partial<Stepper>).isEpochAligned ?? true;
@@ -41,6 +41,7 @@ export function planOnWire(plan: Plan): string {
         isEpochAligned(meter),
         meter.id,
         escapeText(meter.name),
+        ...(meter.calendar ? [meter.calendar.key] : []),
       ]),
     );
     planTexts.set(plan, text);
@@ -48,14 +49,8 @@ export function planOnWire(plan: Plan): string {
   return text;
 }
 
-/** Stored limits: in the script's form, and as the limits were given, for clients to read back. */
-export function storedPlanOnWire(plan: Plan): string {
-  const ascii = plan.text.replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
-  return `[${planOnWire(plan)},${JSON.stringify(`p${ascii}`)}]`;
-}
-
 export function callOnWire(call: Call, planNumber: number): string {
-  const { plan, mode, cost, isPartial, isShadow, blockForMs, label } = call;
+  const { plan, mode, cost, isPartial, isShadow, blockForMs, growth, label } = call;
   const start = `[${planNumber},${mode},${cost.units}`;
   if (!isPartial && !isShadow && blockForMs === 0 && label === undefined && cost.byLimit === undefined) {
     return `${start}]`;
@@ -66,6 +61,13 @@ export function callOnWire(call: Call, planNumber: number): string {
       typeof limit === 'string' ? escapeText(limit) : plan.meters.indexOf(limit) + 1,
       amount,
     ]);
-  const options = { isPartial, isShadow, blockForMs: spanOnWire(blockForMs), label: labelOnWire(label), amounts };
+  const options = {
+    isPartial,
+    isShadow,
+    blockForMs: spanOnWire(blockForMs),
+    growth: growth && { lengthsMs: growth.lengthsMs.map(spanOnWire), forgetAfterMs: spanOnWire(growth.forgetAfterMs) },
+    label: labelOnWire(label),
+    amounts,
+  };
   return `${start},${JSON.stringify(options, (_, value) => (value === false ? undefined : value))}]`;
 }

@@ -1,6 +1,7 @@
 import { Gauge, Mechanism } from '../../algorithms/meter.ts';
 import { ALLOWED, BLOCKED, type Call, isMistake, LIMITED, type Outcome, PEEK, TOO_LARGE } from '../../rules/call.ts';
 import { needOf } from '../../rules/cost.ts';
+import { planInForce } from '../../rules/limits.ts';
 import { knownWaitMs } from '../../rules/verdict.ts';
 import type { Entry } from '../backend.ts';
 import { timeOn } from '../clock.ts';
@@ -40,10 +41,10 @@ export class DenyCache {
   }
 
   /** Runs `change`, which may end the reason for a refusal on the record. */
-  async change(key: string, change: () => Promise<void>): Promise<void> {
+  async change<Result>(key: string, change: () => Promise<Result>): Promise<Result> {
     this.forget(key);
     try {
-      await change();
+      return await change();
     } finally {
       // Again, since a refusal that was already on its way may have been noted meanwhile.
       this.forget(key);
@@ -59,7 +60,7 @@ export class DenyCache {
     // The refusal that began a block is `limited`, and those during it are `blocked`.
     const verdict = Math.max(outcome.verdict, outcome.blockedMs > ageMs ? BLOCKED : LIMITED);
     // Limits given with a call are a new plan each time, and costs are looked up by the call's own.
-    const plan = outcome.plan === refusal.call.plan ? call.plan : outcome.plan;
+    const plan = planInForce(outcome.stored, call.plan);
     // A sliding limit's wait was measured for the earlier cost. A dearer call is sure to pass once nothing is used.
     const gauges = outcome.gauges.map((gauge, index) => {
       const meter = plan.meters[index];
@@ -89,11 +90,12 @@ export class DenyCache {
 }
 
 /** Whether the store would refuse `call` for the reason that it refused the earlier one. */
-function covers({ call: earlier, outcome: { plan, verdict } }: Refusal, call: Call): boolean {
+function covers({ call: earlier, outcome: { plan, stored, verdict } }: Refusal, call: Call): boolean {
   if (call.mode !== earlier.mode || call.blockForMs !== earlier.blockForMs || call.isShadow) return false;
   if (call.plan !== earlier.plan && call.plan.text !== earlier.plan.text) return false;
+  const { meters } = planInForce(stored, call.plan);
   return plan.meters.every((meter, index) => {
-    const need = needOf(plan === earlier.plan ? call.plan.meters[index] : meter, call);
+    const need = needOf(meters[index], call);
     return need >= needOf(meter, earlier) && (need <= meter.limit || verdict === TOO_LARGE);
   });
 }

@@ -41,9 +41,14 @@ end
 
 function Counter.giveBack(record, meter, slot, nowMs, gauge, amount, charged)
   if gauge.run ~= charged.run then return false end
-  if meter[MECHANISM] ~= FIXED then amount = admitRefund(record, meter, nowMs, amount, charged) end
+  local isBucket = meter[MECHANISM] == CONTINUOUS or meter[MECHANISM] == STEPPED
+  if isBucket then amount = admitRefund(record, meter, nowMs, amount, charged) end
   if amount == 0 then return false end
-  if amount >= gauge.used then emptySlot(slot) else Counter.charge(record, meter, slot, nowMs, gauge, -amount) end
+  if amount >= gauge.used then
+    emptySlot(slot)
+  else
+    meter.algorithm.charge(record, meter, slot, nowMs, gauge, -amount)
+  end
   return true
 end
 
@@ -58,8 +63,8 @@ function Counter.tidy(record, id)
   return true
 end
 
--- These two are built when a batch first needs them.
-local sliding, concurrency
+-- These are built when a batch first needs them.
+local sliding, concurrency, calendarWindow
 
 local function buildSliding()
   --@include algorithms/sliding
@@ -71,6 +76,11 @@ local function buildConcurrency()
   return Concurrency
 end
 
+local function buildCalendarWindow()
+  --@include algorithms/calendar-window
+  return CalendarWindow
+end
+
 -- By the letter that starts a slot's id. A slot of a later release is moved and dropped as a counter's is.
 local function algorithmOfId(id)
   local letter = string.sub(id, 1, 1)
@@ -80,6 +90,9 @@ local function algorithmOfId(id)
   elseif letter == CONCURRENCY_LETTER then
     concurrency = concurrency or buildConcurrency()
     return concurrency
+  elseif letter == CALENDAR_LETTER then
+    calendarWindow = calendarWindow or buildCalendarWindow()
+    return calendarWindow
   end
   return Counter
 end

@@ -43,7 +43,9 @@ local function succeeds(batch, step, ...)
   if isDone then return true end
   local index, message = batch.blamed, type(problem) == 'table' and problem.err or tostring(problem)
   if not index or batch.faults[index] then raise(message) end
-  if message == DAMAGED and not batch.damaged[index] then
+  if type(problem) == 'table' and problem.calendarKeys then
+    batch.faults[index] = table.concat({ NEEDS_PERIODS, index, unpack(problem.calendarKeys) }, '|')
+  elseif message == DAMAGED and not batch.damaged[index] then
     batch.damaged[index] = true
   elseif message == NEWER_FORMAT or message == UNKNOWN_ALGORITHM then
     batch.faults[index] = message
@@ -89,11 +91,11 @@ end
 
 -- Returns the script's reply.
 local function runGeneral(batch)
-  local plans, calls, operations, receiptName = unpack(cjson.decode(batch.json))
+  local plans, calls, operations, receiptName, periods = unpack(cjson.decode(batch.json))
   for number, limits in ipairs(plans) do plans[number] = newPlan(limits) end
   for number, fields in ipairs(calls) do calls[number] = newCall(plans, unpack(fields)) end
   batch.plans, batch.calls, batch.damaged, batch.faults = plans, calls, {}, {}
-  batch.work = { steps = 0, stamp = batch.stamp }
+  batch.work = { steps = 0, stamp = batch.stamp, periods = periods or {} }
 
   local isSolo = batch.routing == SOLO
   local earlierReply = isSolo and replyInRecord(batch, 'receipt:' .. receiptName)

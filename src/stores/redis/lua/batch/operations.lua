@@ -48,11 +48,12 @@ local STEPS_PER_STORED_LIMIT = 3
 
 -- Loads a joint decision's records, and says whether there is time to decide it with all that they hold.
 local function hasTimeToJoin(batch, keys)
+  -- The first is not held to account for the steps of a run that a fault ended.
+  local lastStep = MAX_STEPS + (#batch.results == 0 and batch.work.steps or 0)
   for _, index in ipairs(keys) do
     local record = recordAt(batch, index)
-    local plan = storedLimitsOf(record, batch.clockMs)
-    if plan then countSteps(record, STEPS_PER_STORED_LIMIT * #plan.meters) end
-    if batch.work.steps >= MAX_STEPS then return false end
+    countSteps(record, STEPS_PER_STORED_LIMIT * #planInForce(record, NO_LIMITS, batch.clockMs).meters)
+    if batch.work.steps >= lastStep then return false end
   end
   return true
 end
@@ -85,11 +86,11 @@ local function decideInTurn(batch, record, ...)
   end
 end
 
--- Forgets a key's usage and its block. Its stored limits and receipts stay.
+-- Forgets a key's usage, its block and its strikes. Its stored limits and receipts stay.
 local function reset(batch, index, record)
   local fresh = newRecord(record.key, record.work)
   for name, contents in pairs(record.sections) do
-    if name == 'limits' or string.find(name, '^receipt:') then fresh.sections[name] = contents end
+    if name == 'limits' or name == 'merges' or string.find(name, '^receipt:') then fresh.sections[name] = contents end
   end
   local isInRedis = record.keepUntilMs ~= NEVER or record.isReplaced
   fresh.isHash, fresh.isReplaced, fresh.isChanged = record.isHash, isInRedis, isInRedis or record.isChanged
@@ -115,21 +116,24 @@ local function runOnKey(batch, code, index, ...)
   if code == OP_IN_TURN then
     decideInTurn(batch, record, ...)
   elseif code == OP_ADJUST then
-    local planNumber, changes, liftsBlock, label = ...
-    buildAdjust()(record, batch.plans[planNumber], changes, liftsBlock, label, clockMs)
+    local planNumber, changes, liftsBlock, afterBlockId, label = ...
+    buildAdjust()(record, batch.plans[planNumber], changes, liftsBlock, afterBlockId, label, clockMs)
   elseif code == OP_RESET then
     reset(batch, index, record)
   elseif code == OP_BLOCK then
     local durationMs = ...
     block(record, durationMs, clockMs)
   elseif code == OP_UNBLOCK then
-    unblock(record)
+    unblock(record, clockMs)
   elseif code == OP_SET_LIMITS then
     local json, ttlMs = ...
     storeLimits(record, json, ttlMs, clockMs)
+  elseif code == OP_MERGE_LIMITS then
+    local additions, ttlMs = ...
+    say(results, mergeLimits(record, additions, ttlMs, clockMs) and 1 or 0)
   elseif code == OP_GET_LIMITS then
-    local plan = storedLimitsOf(record, clockMs)
-    say(results, plan and plan.storedText or 0)
+    local _, storedText = planInForce(record, NO_LIMITS, clockMs)
+    say(results, storedText or 0)
   elseif code == OP_HAS_USAGE then
     say(results, hasUsage(record, clockMs) and 1 or 0)
   elseif code == OP_HISTORY then

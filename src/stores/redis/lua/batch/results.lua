@@ -6,10 +6,12 @@ local function say(results, ...)
 end
 
 local function sayOutcome(results, call, outcome)
-  local plan, isCharged = outcome.plan, outcome.isCharged
-  local flags = (isCharged and IS_CHARGED or 0) + (plan.storedText and HAS_STORED_LIMITS or 0)
+  local isCharged, storedText, strikes = outcome.isCharged, outcome.storedText, outcome.strikes
+  local flags = (isCharged and IS_CHARGED or 0) + (storedText and HAS_STORED_LIMITS or 0)
+    + (strikes and HAS_STRIKES or 0)
   results[#results + 1] = outcome.verdict + flags + outcome.count * PER_CALL
-  if plan.storedText then say(results, plan.storedText, math.min(outcome.planLifeMs, MAX_SPAN_MS)) end
+  if storedText then say(results, storedText, math.min(outcome.planLifeMs, MAX_SPAN_MS)) end
+  if strikes then say(results, strikes.count, strikes.blockId) end
   if not isCharged then
     results[#results + 1] = math.min(outcome.blockedMs, MAX_SPAN_MS)
   elseif call.isPartial then
@@ -19,6 +21,7 @@ local function sayOutcome(results, call, outcome)
     local gauge = outcome.gauges[index]
     local length = #results
     results[length + 1], results[length + 2], results[length + 3] = gauge.used, gauge.phase, gauge.lifeMs
+    if gauge.endMs then results[length + 4], results[length + 5], length = gauge.startMs, gauge.endMs, length + 2 end
     if not isCharged then
       results[length + 4] = gauge.extra
     elseif call.mode == HOLD then

@@ -25,6 +25,11 @@ local function decideKey(key, value, stretch, firstMeter, nowMs, redisMs, hasClo
     if mechanism == FIXED and emptyAt > nowMs and emptyAt - at == perMs and extra == 0 and at % perMs == 0 then
       -- Within a window only the count moves, which saves two calls.
       used, phase = used + amount, nowMs - at
+    elseif mechanism == CALENDAR then
+      local startMs, endMs = meter[PERIOD_START_MS], meter[PERIOD_END_MS]
+      if emptyAt <= nowMs then used, at, extra, run, emptyAt = 0, startMs, 0, 0, endMs end
+      if nowMs < startMs or nowMs >= endMs or at ~= startMs or emptyAt ~= endMs or extra ~= 0 then return end
+      used = used + amount
     elseif mechanism ~= SLIDING then
       used, phase, extra, run = readCounter(meter, nowMs, used, at, extra, run, emptyAt)
       used = used + amount

@@ -8,7 +8,9 @@ local function reportRefusal(value, stretch, meter, nowMs, blockedMs, reply, len
   while meter do
     local used, at, extra, run, emptyAt, phase
     used, at, extra, run, emptyAt, position = struct.unpack('<ddddd', value, position)
-    if meter[MECHANISM] ~= SLIDING then
+    if meter[MECHANISM] == CALENDAR then
+      used, phase, extra = emptyAt > nowMs and used or 0, nowMs - meter[PERIOD_START_MS], 0
+    elseif meter[MECHANISM] ~= SLIDING then
       used, phase, extra = readCounter(meter, nowMs, used, at, extra, run, emptyAt)
     elseif emptyAt <= nowMs then
       used, phase, extra = 0, 0, 0
@@ -26,8 +28,11 @@ local function reportRefusal(value, stretch, meter, nowMs, blockedMs, reply, len
       if not (extra > 0 and extra <= emptyAt - nowMs) then return end
     end
     if used + meter[NEED] > meter[LIMIT] then isRefused = true end
-    reply[length + 1], reply[length + 2], reply[length + 3], reply[length + 4], length =
-      used, phase, used > 0 and emptyAt - nowMs or 0, extra, length + 4
+    reply[length + 1], reply[length + 2], reply[length + 3] = used, phase, used > 0 and emptyAt - nowMs or 0
+    if meter[MECHANISM] == CALENDAR then
+      reply[length + 4], reply[length + 5], length = meter[PERIOD_START_MS], meter[PERIOD_END_MS], length + 2
+    end
+    reply[length + 4], length = extra, length + 4
     meter = meter[NEXT_METER]
   end
   -- A refusal that begins a block must be written.

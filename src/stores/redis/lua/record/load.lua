@@ -19,7 +19,7 @@ local function idsIn(text)
   return idsByText[text]
 end
 
--- Returns where the sections start.
+-- Returns where the sections start, and whether the lean path may take the record.
 local function readHead(record, value)
   expect(#value >= IDS_AT)
   local size, mark, version = struct.unpack('<I4c3B', value)
@@ -40,7 +40,7 @@ local function readHead(record, value)
   end
   expect(sum == checksum)
   countSteps(record, 1 + #record.headIds + size / BYTES_PER_STEP)
-  return position
+  return position, string.sub(value, idsEnd, idsEnd) == ';'
 end
 
 -- Returns a section's name and contents, and where the next one starts.
@@ -55,7 +55,7 @@ end
 
 -- Fills a new record from the value that Redis has.
 local function decodeRecord(record, value)
-  local position = readHead(record, value)
+  local position, isLean = readHead(record, value)
   while position <= #value do
     local name, contents
     name, contents, position = readSection(value, position)
@@ -68,6 +68,8 @@ local function decodeRecord(record, value)
     end
     countSteps(record, 1)
   end
+  -- Only release 0.1.0 leaves these on such a record. The lean path has not heeded them since, so they are void.
+  if isLean then record.sections.merges, record.sections.strikes = nil, nil end
 end
 
 -- `value` is what MGET gave. A record that is damaged, or of a type that is never ours, is shown as an empty one.

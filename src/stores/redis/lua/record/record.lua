@@ -6,7 +6,7 @@
 --   lists                    By id, the series or holders that have been opened.
 --   sections                 By name, the bytes of all else that it holds.
 --   fields                   By name, the hash fields to write; `false` deletes one.
---   work                     Its batch's last stamp, and its count of steps, which bounds how long a script runs.
+--   work                     Its batch's last stamp and periods, and its count of steps, which bounds a script's time.
 
 --@include record/faults
 
@@ -59,6 +59,14 @@ end
 -- Notes a write to its usage or block.
 local function touch(record, nowMs)
   record.timeMs, record.isChanged = nowMs, true
+end
+
+local function endOf(durationMs, fromMs)
+  return (durationMs == FOREVER or fromMs == FOREVER) and FOREVER or fromMs + durationMs
+end
+
+local function movedBack(untilMs, byMs)
+  return untilMs == FOREVER and FOREVER or math.max(NEVER, untilMs - byMs)
 end
 
 local function readField(record, name)

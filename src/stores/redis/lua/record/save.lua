@@ -7,6 +7,8 @@
 local WORDS_PER_COMMAND = 1000
 -- A save may delete this many, and two for each that it adds, so that deleting keeps up and no call pays for a burst.
 local SWEEPS_PER_SAVE = 32
+-- The sections that only the general path can heed. Each starts with when it ends.
+local GENERAL_SECTIONS = { limits = true, merges = true, strikes = true }
 
 -- Drops what has ended, and puts open lists back in their sections. Returns how much longer the record is needed.
 local function tidy(record, clockMs, redisMs)
@@ -19,7 +21,7 @@ local function tidy(record, clockMs, redisMs)
   end
   local lifeMs = endMs - clockMs
   for name, contents in pairs(record.sections) do
-    local nowMs = name == 'limits' and clockMs or string.find(name, '^receipt:') and redisMs
+    local nowMs = GENERAL_SECTIONS[name] and clockMs or string.find(name, '^receipt:') and redisMs
     local leftMs = nowMs and unpackNumbers(contents, 1) - nowMs
     if leftMs and leftMs + MAX_SKEW_MS <= 0 then
       record.sections[name] = nil
@@ -48,9 +50,13 @@ local function encodeRecord(record)
       body[#body + 1] = encodeSection('slot:' .. id, packNumbers(unpack(slot, USED, EMPTY_AT)))
     end
   end
-  for name, contents in pairs(record.sections) do body[#body + 1] = encodeSection(name, contents) end
-  -- The ! keeps the lean path off a key with stored limits.
-  local rest = ids .. (record.sections.limits and '!' or ';')
+  -- A ! keeps the lean path off the key.
+  local mark = ';'
+  for name, contents in pairs(record.sections) do
+    body[#body + 1] = encodeSection(name, contents)
+    if GENERAL_SECTIONS[name] then mark = '!' end
+  end
+  local rest = ids .. mark
     .. struct.pack('<dddd', record.keepUntilMs, record.blockedUntilMs, checksum, record.timeMs) .. table.concat(body)
   return struct.pack('<I4c3B', #rest + 8, RECORD_MARK, FORMAT_VERSION) .. rest
 end

@@ -15,7 +15,7 @@ local function adjustSlot(record, meter, nowMs, change, charged, stamp, label)
 end
 
 -- `changes` has for each of the plan's meters the change, and the run and mark of the charge.
-local function adjust(record, plan, changes, liftsBlock, label, clockMs)
+local function adjust(record, plan, changes, liftsBlock, afterBlockId, label, clockMs)
   local _, nowMs = alignedTo(record, clockMs, false)
   local stamp = newStamp(record)
   for index, meter in ipairs(plan.meters) do
@@ -25,6 +25,6 @@ local function adjust(record, plan, changes, liftsBlock, label, clockMs)
     end
   end
   if #record.headIds == 0 then record.headIds = plan.ids end
-  if liftsBlock then liftPenalty(record) end
+  if liftsBlock and (not afterBlockId or takeBackStrike(record, afterBlockId, nowMs)) then liftPenalty(record) end
   countSteps(record, 2 * #changes)
 end

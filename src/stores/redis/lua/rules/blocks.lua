@@ -1,18 +1,18 @@
 -- A key is blocked by `block()`, or as the penalty that `blockFor` sets for going over a rate limit.
 
 --@include rules/clock
-
-local function endOf(durationMs, nowMs)
-  return durationMs == FOREVER and FOREVER or nowMs + durationMs
-end
+--@include rules/strikes
 
 local function manualBlockUntilMs(record)
   return record.sections.block and unpackNumbers(record.sections.block, 1) or NEVER
 end
 
-local function startPenalty(record, nowMs, durationMs)
+-- Returns its length.
+local function startPenalty(record, nowMs, call)
+  local durationMs = call.growth and strike(record, call.growth, nowMs) or call.blockForMs
   record.blockedUntilMs = endOf(durationMs, nowMs)
   touch(record, nowMs)
+  return durationMs
 end
 
 -- Leaves a block made by `block()`.
@@ -29,7 +29,9 @@ local function block(record, durationMs, clockMs)
   touch(record, nowMs)
 end
 
-local function unblock(record)
+-- Strikes stay.
+local function unblock(record, clockMs)
+  if record.sections.strikes then endBlockEarly(alignedTo(record, clockMs, false)) end
   record.sections.block = nil
   liftPenalty(record)
 end

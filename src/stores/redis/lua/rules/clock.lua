@@ -1,17 +1,16 @@
 -- What time it is for a record, given a clock that may be behind it.
 
 --@include algorithms/meter
+--@include rules/strikes
 
 -- Moves a record back to `nowMs`. What had ended by its own time stays ended, and a block keeps what it had left.
 local function clamp(record, nowMs)
   local writtenMs = record.timeMs
   for id, slot in pairs(record.slots) do algorithmOfId(id).clamp(record, id, slot, writtenMs, nowMs) end
-  local function shifted(untilMs)
-    return untilMs == FOREVER and FOREVER or math.max(NEVER, untilMs - (writtenMs - nowMs))
-  end
-  record.blockedUntilMs = shifted(record.blockedUntilMs)
+  record.blockedUntilMs = movedBack(record.blockedUntilMs, writtenMs - nowMs)
   local manualBlock = record.sections.block
-  record.sections.block = manualBlock and packNumbers(shifted(unpackNumbers(manualBlock, 1)))
+  record.sections.block = manualBlock and packNumbers(movedBack(unpackNumbers(manualBlock, 1), writtenMs - nowMs))
+  moveStrikesBack(record, writtenMs - nowMs)
   touch(record, nowMs)
 end
 

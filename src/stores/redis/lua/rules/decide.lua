@@ -10,19 +10,19 @@ local function withhold(record, nowMs, call, pass, outcome)
   outcome.granted = 0
   local isOverRate = measureWaits(record, nowMs, call, outcome)
   if isOverRate and outcome.verdict == LIMITED and call.blockForMs > 0 and pass ~= CHECK then
-    startPenalty(record, nowMs, call.blockForMs)
     -- The like calls after this one find the key blocked.
-    outcome.blockedMs, outcome.count = call.blockForMs, 1
+    outcome.blockedMs, outcome.count = startPenalty(record, nowMs, call), 1
   end
 end
 
 -- Decides up to `count` like calls. The outcome is that of the last of those that fare alike, and has their `count`.
 local function decide(found, call, clockMs, pass, count)
   local record, nowMs = alignedTo(found, clockMs, call.mode == PEEK)
-  local storedPlan, untilMs = storedLimitsOf(record, clockMs)
+  local plan, storedText, untilMs = planInForce(record, call.plan, clockMs)
   local outcome = {
-    plan = storedPlan or call.plan,
-    planLifeMs = storedPlan and untilMs - clockMs or FOREVER,
+    plan = plan,
+    storedText = storedText,
+    planLifeMs = storedText and untilMs - clockMs or FOREVER,
     verdict = ALLOWED,
     granted = 0,
     blockedMs = 0,
@@ -37,6 +37,8 @@ local function decide(found, call, clockMs, pass, count)
   else
     withhold(record, nowMs, call, pass, outcome)
   end
+  outcome.strikes = strikesOf(record, nowMs)
+  if outcome.isCharged and outcome.strikes then arm(record, outcome.strikes, nowMs) end
   return outcome
 end
 

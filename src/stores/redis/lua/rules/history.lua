@@ -9,7 +9,7 @@ local STEPS_PER_PAGE = 1000
 -- where to go on from: how many are still to be passed over, and after the first page the run and an entry number.
 -- The page has a cursor too, unless it is the last.
 local function historyOf(found, plan, max, cursor, clockMs)
-  local log = (storedLimitsOf(found, clockMs) or plan).longestLog
+  local log = planInForce(found, plan, clockMs).longestLog
   if not log then return end
   local record, nowMs = alignedTo(found, clockMs, true)
   local slot, entries, toSkip = slotOf(record, log), {}, cursor.offset
