@@ -66,7 +66,8 @@ export function readCall(config: Config, method: Method, options: CallOptions = 
     growth: config.growth,
     label,
     tier: tier !== undefined && config.tiers.has(tier) ? tier : undefined,
-    leanMeter: isPlain ? plan.meters[0] : undefined,
+    // A shadow call's outcome has to be looked at.
+    leanMeter: isPlain && !config.isShadow ? plan.meters[0] : undefined,
   };
 }
 
