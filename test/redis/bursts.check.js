@@ -7,8 +7,8 @@ import { countAllowed, hourly, limiterOn, test, times, watch } from './harness.j
 const KEY_COUNT = 20_000;
 const TEN_LOGS = Array.from({ length: 10 }, (_, index) => slidingLog({ limit: 1, per: `${index + 1}h` }));
 
-async function burstOn(client, limits) {
-  const limiter = limiterOn(client, { limits, onStoreError: 'local' }, { timeout: undefined });
+async function burstOn(client, limits, storeOptions) {
+  const limiter = limiterOn(client, { limits, onStoreError: 'local' }, { timeout: undefined, ...storeOptions });
   const { events } = watch(limiter);
   const decisions = await times(2 * KEY_COUNT, (index) => limiter.tryConsume(index % KEY_COUNT));
   return { allowed: countAllowed(decisions), degraded: decisions.filter(({ degraded }) => degraded).length, events };
@@ -29,6 +29,12 @@ describe('20,000 keys, each called twice at once', { timeout: 180_000 }, () => {
     proxy.requests.bytesPerSecond = 250_000;
     proxy.replies.bytesPerSecond = 250_000;
     expect(await burstOn(await connect(name, proxy), '1/hour')).toEqual(EXACT);
+  });
+
+  test('over such a link, with a queue for each shard', async ({ proxy, connect }) => {
+    proxy.requests.bytesPerSecond = 250_000;
+    proxy.replies.bytesPerSecond = 250_000;
+    expect(await burstOn(await connect('ioredis 6', proxy), '1/hour', { shardedProxy: true })).toEqual(EXACT);
   });
 });
 

@@ -2,7 +2,7 @@
 // key of its own.
 
 export const FULL_BATCH_LOAD = 64;
-const START_WINDOW = 16 * FULL_BATCH_LOAD;
+export const START_WINDOW = 16 * FULL_BATCH_LOAD;
 /** A window starts wider on a long link, so that it still carries this much load a millisecond. */
 const START_WINDOW_PER_MS = 20;
 const MAX_WINDOW = 256 * FULL_BATCH_LOAD;

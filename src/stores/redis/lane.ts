@@ -7,11 +7,12 @@ import { Backlog, batchOf } from './backlog.ts';
 import type { Batch, Leftovers } from './batch.ts';
 import { Doubt } from './doubt.ts';
 import { Flight } from './flight.ts';
-import { Flow } from './flow.ts';
+import { Flow, START_WINDOW } from './flow.ts';
 import { hasStrayBrace } from './keys.ts';
 import type { Operation } from './operation.ts';
 import { Replies } from './replies.ts';
 import type { Delivery, Recipient, Sender } from './sender.ts';
+import type { Traffic } from './traffic.ts';
 
 /** While Redis is behind, a batch with room waits for more calls if this many are in flight. */
 const FLIGHTS_WHILE_BEHIND = 2;
@@ -23,6 +24,7 @@ export const CANNOT_JOIN: unique symbol = Symbol('cannot join');
 /** What lanes share. */
 export interface Network {
   readonly sender: Sender;
+  readonly traffic: Traffic;
   readonly health: Health;
   readonly corrections: Corrections;
   readonly timeoutMs: number;
@@ -49,8 +51,6 @@ export class Lane implements Recipient {
   private isInBurst = false;
   /** Since when the first batch has been kept back to gather calls, if it has. */
   private heldSinceMs: number | undefined;
-  /** When Redis last ran a batch. */
-  private progressMs = -Infinity;
 
   /** `share` is its part of what the store may have in flight before anything has been measured. */
   constructor(network: Network, id: number, shardPrefix: string, share: number) {
@@ -130,7 +130,7 @@ export class Lane implements Recipient {
   };
 
   private startBurst(): void {
-    if (!this.isInBurst) for (const flight of this.flights) flight.isInBurst = true;
+    if (!this.isInBurst) for (const flight of this.flights) this.network.traffic.countInBurst(flight);
     this.isInBurst = true;
   }
 
@@ -175,10 +175,11 @@ export class Lane implements Recipient {
   }
 
   private send(batch: Batch, isSolo: boolean, isProbe: boolean, leftMs: number): void {
-    const { sender } = this.network;
+    const { sender, traffic } = this.network;
     const parcel = sender.pack(batch, this.shardPrefix, isSolo, isProbe);
     const flight = new Flight(batch, parcel, leftMs, this.flow.load);
-    flight.isInBurst = this.isInBurst;
+    if (this.isInBurst || traffic.load - this.flow.load >= START_WINDOW) traffic.countInBurst(flight);
+    traffic.add(flight);
     this.flights.add(flight);
     this.flow.load += flight.load;
     this.watchdog.start();
@@ -206,8 +207,9 @@ export class Lane implements Recipient {
 
   private answer(flight: Flight, reply: readonly unknown[]): void {
     const { network } = this;
-    this.progressMs = monotonicMs();
-    this.noteAnswer(flight, this.progressMs);
+    const nowMs = monotonicMs();
+    network.traffic.progressMs = nowMs;
+    this.noteAnswer(flight, nowMs);
     if (flight.parcel.isProbe) {
       network.health.recover(this.id);
       network.corrections.retry();
@@ -215,23 +217,22 @@ export class Lane implements Recipient {
     this.replies.add(flight, reply);
   }
 
-  /** In a burst, a batch's time runs from the answer to the one before it. */
   private noteAnswer(flight: Flight, nowMs: number): void {
     this.land(flight);
     if (!flight.parcel.hasScript) this.flow.noteReply(flight, nowMs);
-    if (!flight.isInBurst) return;
-    const expiresMs = nowMs + this.network.timeoutMs;
-    for (const later of this.flights) if (later.isInBurst && later.sentMs >= flight.sentMs) later.expiresMs = expiresMs;
+    this.network.traffic.noteAnswer(flight, nowMs);
   }
 
-  private sendAgain(flight: Flight, reason: 'late' | 'not-yet'): void {
+  private sendAgain(flight: Flight, reason: 'late' | 'no-script' | 'not-yet'): void {
     const { parcel } = flight;
+    const { traffic } = this.network;
     // It missed its deadline behind batches that ran, or behind the script: the delay is of our own making.
-    if (reason === 'late' && flight.isInBurst && (flight.sentMs < this.progressMs || parcel.hasScript)) {
+    if (reason === 'late' && flight.isInBurst && (flight.sentMs < traffic.progressMs || parcel.hasScript)) {
       this.noteAnswer(flight, monotonicMs());
       this.takeBack(flight, { operations: flight.batch.operations, isMoving: false });
       return;
     }
+    if (reason === 'no-script') traffic.noteAnswer(flight, monotonicMs());
     // Redis has the script by now.
     if (reason === 'late') parcel.hasScript = false;
     this.watchdog.allowForStall();
@@ -287,6 +288,7 @@ export class Lane implements Recipient {
     flight.isOver = true;
     this.flights.delete(flight);
     this.flow.load -= flight.load;
+    this.network.traffic.remove(flight);
     if (flight.doubt === undefined) this.network.sender.release(flight.parcel);
   }
 }

@@ -9,6 +9,7 @@ import * as commands from './commands.ts';
 import { CANNOT_JOIN, Lane, type Network } from './lane.ts';
 import { type Aftercare, type Command, Operation, type RecordName } from './operation.ts';
 import { Sender } from './sender.ts';
+import { Traffic } from './traffic.ts';
 
 /** The id of the lane that takes all shards, until the server is found to be a Cluster. */
 const MIXED = -1;
@@ -19,6 +20,7 @@ const SHARDS_PER_WINDOW = 4;
 export class Router implements Network {
   readonly connection: Connection;
   readonly sender: Sender;
+  readonly traffic: Traffic;
   readonly health: Health;
   readonly corrections: Corrections;
   readonly timeoutMs: number;
@@ -33,6 +35,7 @@ export class Router implements Network {
   constructor(connection: Connection, shardPrefixes: readonly string[], timeoutMs: number, clock: Clock | undefined) {
     this.connection = connection;
     this.sender = new Sender(connection, timeoutMs);
+    this.traffic = new Traffic(timeoutMs);
     this.health = new Health('Redis', connection, timeoutMs);
     this.corrections = new Corrections(this.health, timeoutMs, (lane) => this.probe(lane));
     this.timeoutMs = timeoutMs;

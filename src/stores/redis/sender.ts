@@ -49,10 +49,10 @@ export class Parcel {
 }
 
 /**
- * The reply; or why nothing was run: the slot is migrating, the keys are in several, the deadline had passed, or
- * something was in the way that may be gone now.
+ * The reply; or why nothing was run: the slot is migrating, the keys are in several, the deadline had passed, the
+ * server lacks the script, or a lone record was on its way to another node.
  */
-export type Delivery = readonly unknown[] | 'moving' | 'cross-slot' | 'late' | 'not-yet';
+export type Delivery = readonly unknown[] | 'moving' | 'cross-slot' | 'late' | 'no-script' | 'not-yet';
 
 /** Is told how each delivery ends. These are callbacks because a promise would cost a lone call two more microtasks. */
 export interface Recipient {
@@ -119,7 +119,7 @@ export class Sender {
         else if (kind === 'try-again') reportMoving(flight, recipient);
         else if (kind === 'no-script' && !parcel.hasScript) {
           this.addScriptOnce(parcel, sentMs);
-          recipient.receive(flight, 'not-yet');
+          recipient.receive(flight, kind);
         } else recipient.fail(flight, error ?? 'The client rejected the command');
       },
     );
