@@ -1,6 +1,7 @@
-import { concurrency, createLimiter, slidingLog, tryAcquireAll } from 'headgate';
+import { concurrency, createLimiter, manualClock, slidingLog, tryAcquireAll } from 'headgate';
 import { redisStore } from 'headgate/redis';
 import { afterEach, describe, vi } from 'vitest';
+import { Corrections } from '../../src/stores/shared/corrections.ts';
 import { until } from '../support/until.js';
 import { hourly, limiterOn, patiently, test, times, untilOnRedis, watch } from './harness.js';
 
@@ -140,6 +141,55 @@ describe.concurrent('on any client', () => {
       return !decision.degraded && decision;
     });
     expect(decision.reason).toBe('limited');
+  });
+});
+
+test('a renewal that its release has overtaken does not keep the place', async ({ client, expect }) => {
+  const clock = manualClock();
+  const limiter = limiterOn(client, { limits: PLACES }, { clock });
+  const permit = await limiter.tryAcquire('user');
+  const send = client.evalsha.bind(client);
+  let sendRenewal;
+  client.evalsha = (...args) => {
+    client.evalsha = send;
+    return new Promise((resolve) => {
+      sendRenewal = () => send(...args).then(resolve);
+    });
+  };
+  clock.advance('4m');
+  await until('the renewal is on its way', () => sendRenewal);
+  await permit.release();
+  await sendRenewal();
+  await expect.poll(async () => (await limiter.peek('user')).limits[0].used).toBe(0);
+});
+
+describe('the queue of corrections', () => {
+  function queueOf(count, untilMs) {
+    const corrections = new Corrections({ isDown: () => false }, 500, () => {});
+    const retried = [];
+    for (let number = 0; number < count; number++) {
+      const retry = () => {
+        retried.push(number);
+        corrections.delete(owed);
+      };
+      const owed = { lane: 0, untilMs, isCorrection: true, retry };
+      corrections.add(owed);
+    }
+    corrections.retry();
+    return retried;
+  }
+
+  test('keeps the first 100,000 in order, and warns once of the rest', ({ expect }) => {
+    const warn = vi.spyOn(console, 'warn').mockImplementation(() => {});
+    const retried = queueOf(100_002, Infinity);
+    expect([retried.length, retried.every((number, index) => number === index)]).toEqual([100_000, true]);
+    expect(warn.mock.calls).toEqual([[expect.stringContaining('100,000 were already waiting')]]);
+  });
+
+  test('drops those whose time is up, and warns once', ({ expect }) => {
+    const warn = vi.spyOn(console, 'warn').mockImplementation(() => {});
+    expect(queueOf(2, performance.now())).toEqual([]);
+    expect(warn.mock.calls).toEqual([[expect.stringContaining('within 5 minutes')]]);
   });
 });
 

@@ -1,9 +1,10 @@
-import { createLimiter, tryConsumeAll } from 'headgate';
+import { concurrency, createLimiter, tryConsumeAll } from 'headgate';
 import { redisStore } from 'headgate/redis';
 import { afterAll, beforeAll, expect } from 'vitest';
 import { startCluster } from '../support/redis-server.js';
+import { until } from '../support/until.js';
 import { names, placesOf } from './cluster-harness.js';
-import { freshPrefix, Ledger, test, times, untilOnRedis } from './harness.js';
+import { freshPrefix, hourly, Ledger, test, times, untilOnRedis, watch } from './harness.js';
 
 let cluster;
 beforeAll(async () => {
@@ -59,4 +60,24 @@ test('a shadow entry on a node that is down does not refuse the rest', async ({ 
   await down.freeze();
   const decision = await tryConsumeAll(entries).finally(() => down.thaw());
   expect(decision).toMatchObject({ allowed: true, degraded: false, granted: 1 });
+});
+
+test('corrections wait for a node that is down, and count once', async ({ connect }) => {
+  const prefix = freshPrefix();
+  const store = redisStore({ client: await connect(names[0], cluster), prefix, timeout: 1000 });
+  const limits = { tokens: hourly(1000), places: concurrency({ limit: 1, lease: '10m' }) };
+  const limiter = createLimiter({ name: 'api', store, limits });
+  watch(limiter);
+  const untilAllAnswer = () =>
+    times(24, (key) => until('its node answers', async () => !(await limiter.peek(key)).degraded));
+  await untilAllAnswer();
+  const permits = await times(24, (key) => limiter.tryAcquire(key));
+  const [, , down] = cluster.nodes;
+  expect((await placesOf(cluster, prefix, 'api')).some(({ node }) => node === down)).toBe(true);
+  await down.freeze();
+  await Promise.all(permits.map((permit) => permit.settle(300))).finally(() => down.thaw());
+  await untilAllAnswer();
+  await store.close();
+  const used = await times(24, async (key) => (await limiter.peek(key)).limits.map(({ used }) => used));
+  expect(used).toEqual(Array(24).fill([300, 0]));
 });
