@@ -2,7 +2,7 @@
 import { createLimiter, fixedWindow, memoryStore } from 'headgate';
 import { redisStore } from 'headgate/redis';
 import { createClient } from 'redis5';
-import { usedBytes } from './heap.js';
+import { usedBytes } from '../test/support/heap.js';
 
 const BLOCKED_EVERY = 1000;
 const FILL_STEP = 1000;

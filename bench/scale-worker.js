@@ -1,8 +1,8 @@
 // One measure of how memory or time grows, in a fresh process.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createLimiter, fixedWindow, manualClock, memoryStore } from 'headgate';
+import { usedBytes } from '../test/support/heap.js';
 import { CONTENDERS, keysOf } from './contenders.js';
-import { usedBytes } from './heap.js';
 
 const MEASURES = {
   /** Bytes per key. The keys are made beforehand, so their text is left out. */

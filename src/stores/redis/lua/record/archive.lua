@@ -10,8 +10,10 @@
 local RADIX = 16
 -- A series of up to this many entries is given no holes, so that release 0.1.0 can read it all.
 local MAX_DENSE_ENTRIES = 256
-local MAX_TRUNCATE_STEPS = 512
+-- Refunded entries are deleted from a series' end while its batch has taken fewer steps than this.
+local MAX_TRUNCATE_STEPS = 8000
 local CAP_SIZE = 16
+local CAPS_PER_STEP = 4
 
 local function packEntry(timeMs, cost)
   return struct.pack('<dd', timeMs, cost)
@@ -40,6 +42,7 @@ local function readArchived(record, series, span, index)
   for position = 1, #series.caps, CAP_SIZE do
     local capMs, finish = unpackEntry(series.caps, position)
     if index + span <= finish and capMs < timeMs then timeMs = capMs end
+    countSteps(record, 1 / CAPS_PER_STEP)
   end
   return timeMs, cost, bytes
 end
@@ -141,8 +144,7 @@ end
 -- Drops the entries from `finish` on. Fields that there is no time to delete are never read, and go with the key.
 local function truncateArchive(record, series, finish)
   local index, span = finish, RADIX
-  for _ = 1, MAX_TRUNCATE_STEPS do
-    if index >= series.inlineFrom then break end
+  while index < series.inlineFrom and record.work.steps < MAX_TRUNCATE_STEPS do
     index = deleteAt(record, series, index)
   end
   while finish - finish % span + span <= series.inlineFrom do
@@ -179,6 +181,9 @@ local function clampArchive(record, series, nowMs)
   end
 end
 
+-- The new cap covers every entry, so it stands in for those that are no earlier. Each read looks at all that are kept.
 local function capArchive(series, nowMs)
-  series.caps = series.caps .. packEntry(nowMs, series.inlineFrom)
+  local size = #series.caps
+  while size > 0 and unpackEntry(series.caps, size - CAP_SIZE + 1) >= nowMs do size = size - CAP_SIZE end
+  series.caps = string.sub(series.caps, 1, size) .. packEntry(nowMs, series.inlineFrom)
 end

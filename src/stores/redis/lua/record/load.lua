@@ -4,7 +4,6 @@
 
 local IDS_AT = 9
 local TIMES_SIZE = 32
-local BYTES_PER_STEP = 1024
 -- The sections that belong to a slot, and go when it does.
 local OWNED_SECTIONS = { list = true, caps = true, held = true, tree = true, back = true }
 

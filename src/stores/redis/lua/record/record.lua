@@ -10,6 +10,9 @@
 
 --@include record/faults
 
+-- Names and labels may be kilobytes long, and copying this much of them is a step too.
+local BYTES_PER_STEP = 512
+
 local function newRecord(key, work)
   return {
     key = key,
@@ -69,15 +72,19 @@ local function movedBack(untilMs, byMs)
   return untilMs == FOREVER and FOREVER or math.max(NEVER, untilMs - byMs)
 end
 
+local function countField(record, name, value)
+  countSteps(record, 1 + (#name + (value and #value or 0)) / BYTES_PER_STEP)
+end
+
 local function readField(record, name)
   local value = record.fields[name]
-  countSteps(record, 1)
-  if value ~= nil then return value end
-  return record.isHash and not record.isReplaced and redis.call('HGET', record.key, name)
+  if value == nil then value = record.isHash and not record.isReplaced and redis.call('HGET', record.key, name) end
+  countField(record, name, value)
+  return value
 end
 
 local function writeField(record, name, value)
-  countSteps(record, 1)
+  countField(record, name, value)
   record.fields[name] = value
 end
 

@@ -37,12 +37,12 @@ local function encodeSection(name, contents)
 end
 
 local function encodeRecord(record)
-  local ids, body, isInHead = '', {}, {}
+  local body, isInHead = {}, {}
   local checksum = record.keepUntilMs + record.blockedUntilMs + record.timeMs
   for index = 1, #record.headIds do
     local id = record.headIds[index]
     local slot = record.slots[id] or blankSlot()
-    ids, checksum, isInHead[id] = ids .. id .. ' ', addSlot(checksum, slot), true
+    checksum, isInHead[id] = addSlot(checksum, slot), true
     body[index] = struct.pack('<ddddd', unpack(slot))
   end
   for id, slot in pairs(record.slots) do
@@ -56,6 +56,7 @@ local function encodeRecord(record)
     body[#body + 1] = encodeSection(name, contents)
     if GENERAL_SECTIONS[name] then mark = '!' end
   end
+  local ids = #record.headIds > 0 and table.concat(record.headIds, ' ') .. ' ' or ''
   local rest = ids .. mark
     .. struct.pack('<dddd', record.keepUntilMs, record.blockedUntilMs, checksum, record.timeMs) .. table.concat(body)
   return struct.pack('<I4c3B', #rest + 8, RECORD_MARK, FORMAT_VERSION) .. rest

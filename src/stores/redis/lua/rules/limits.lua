@@ -82,7 +82,10 @@ local function planInForce(record, callPlan, clockMs)
     texts[#texts + 1], untilMs = part.text, math.min(untilMs, merge.untilMs)
   end
   if #texts == 0 then return callPlan end
-  return #merges > 0 and withMerges(plan, merges) or plan, 'p[' .. table.concat(texts, ',') .. ']', untilMs
+  local text = 'p[' .. table.concat(texts, ',') .. ']'
+  -- It goes back with every outcome.
+  countSteps(record, #text / BYTES_PER_STEP)
+  return #merges > 0 and withMerges(plan, merges) or plan, text, untilMs
 end
 
 -- Replaces all that is stored, merges too. No JSON clears it.
