@@ -13,10 +13,10 @@ export function messageFrom(child) {
 }
 
 /** Starts a script of this folder with its settings, on the baseline if they name one. Gives the child and its first message. */
-export async function start(script, settings) {
+export async function start(script, settings, nodeFlags = []) {
   const preload = settings.baselineDist ? ['--import', new URL('use-baseline.js', import.meta.url).href] : [];
   const child = fork(new URL(script, import.meta.url), [JSON.stringify(settings)], {
-    execArgv: ['--expose-gc', ...preload],
+    execArgv: ['--expose-gc', ...nodeFlags, ...preload],
     env: { ...process.env, BENCH_BASELINE: settings.baselineDist },
   });
   return { child, message: await messageFrom(child) };

@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { cpus } from 'node:os';
 import { fileURLToPath } from 'node:url';
+import { boundsTables } from './bounds.js';
 import { CASES } from './cases.js';
 import { drawChart } from './chart.js';
 import { measureDecisions } from './decisions.js';
@@ -32,6 +33,7 @@ const SECTIONS = [
   { id: 'listing', title: 'Listing 1,000,000 keys', makeTable: listingTable },
   { id: 'waiters', title: 'Waiters on one key', makeTable: waitersTable },
   { id: 'polling', title: 'A waiter on each of many keys, whose places are held elsewhere', makeTable: pollingTable },
+  { id: 'bounds', title: 'Bounds on time and memory', makeTable: boundsTables },
   { id: 'fleet', title: 'A fleet of four workers', makeTable: fleetTable },
 ];
 
