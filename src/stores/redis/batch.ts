@@ -65,7 +65,8 @@ export class Batch implements Numbering {
   aftercareMs = 0;
   private weight = 0;
   private readonly groups: Group[] = [];
-  private readonly keyIndexes = new Map<string, number>();
+  /** Of all keys but the first, so that a lone call makes no map. */
+  private keyIndexes: Map<string, number> | undefined;
   /** For each of `keys`, the last group that touches it. */
   private readonly lastGroups: Group[] = [];
   private readonly plans: Plan[] = [];
@@ -120,6 +121,9 @@ export class Batch implements Numbering {
   }
 
   keyIndex(key: string): number {
+    if (this.keys.length === 0) this.keys.push(key);
+    if (key === this.keys[0]) return RECEIPT + 1;
+    this.keyIndexes ??= new Map();
     let index = this.keyIndexes.get(key);
     if (index === undefined) {
       index = RECEIPT + this.keys.push(key);
@@ -173,7 +177,7 @@ export class Batch implements Numbering {
       if (isInStretch) stretches.push({ firstKey, lastKey, call, count, clockMs });
       else hasGeneralWork = true;
     }
-    const lists = `[${this.plans.map(planOnWire)}],[${this.callTexts}],[${texts}]`;
+    const lists = `${jsonList(this.plans.map(planOnWire))},${jsonList(this.callTexts)},${jsonList(texts)}`;
     return { stretches, hasGeneralWork, clocksMs, calendars: calendarsFor(this.plans, this.keys), lists };
   }
 
@@ -227,6 +231,9 @@ export class Batch implements Numbering {
 }
 
 const NO_KEYS: readonly string[] = [];
+
+/** Most lists have one item, and joining costs more than the rest of encoding it. */
+const jsonList = (items: readonly string[]): string => `[${items.length === 1 ? items[0] : items.join()}]`;
 
 /** Takes one result of the general path. */
 function answerNext(group: Group, reader: Reader): void {

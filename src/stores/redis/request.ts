@@ -37,7 +37,7 @@ export class Request {
 
   constructor(batch: Batch, envelope: Envelope) {
     const { routing, shardPrefix, receiptName } = envelope;
-    const allKeys = [`${shardPrefix}:${receiptName}`].concat(batch.keys);
+    const allKeys = [`${shardPrefix}:${receiptName}`, ...batch.keys];
     this.envelope = envelope;
     this.contents = batch.encode(routing !== SOLO);
     this.keys = routing === SOLO ? batch.keys : routing === ROUTED ? allKeys.slice(0, 1) : allKeys;

@@ -31,7 +31,10 @@ export function has(client: object, method: string): boolean {
 }
 
 export function toWords(command: string, script: string, keys: string[], args: Argument[]): Argument[] {
-  return ([command, script, String(keys.length)] as Argument[]).concat(keys, args);
+  const words: Argument[] = [command, script, String(keys.length)];
+  for (const key of keys) words.push(key);
+  for (const arg of args) words.push(arg);
+  return words;
 }
 
 export function checkKeyPrefix(keyPrefix: unknown): string {
