@@ -1,4 +1,5 @@
 // Every kind of stored record: how it is written at START, and what must be read from it 20 s later.
+// If a kind has `use`, that goes on to change the record, and must give `used`.
 import {
   addressKey,
   concurrency,
@@ -24,6 +25,56 @@ async function chargeTwice(limiter, key, clock) {
   clock.advance('5s');
   await limiter.tryConsume(key, { cost: 4 });
 }
+
+const usedOf = async (limiter, key) => (await limiter.peek(key)).limits[0].used;
+const times = (count, call) => Promise.all(Array.from({ length: count }, call));
+
+/** Takes 70 places by 1 s, and 70 more by 10 s. Each has a time of its own, or random ids would shape the tree. */
+async function takePlaces(limiter, key, clock) {
+  for (const endMs of [1000, 10_000]) {
+    await times(70, (_, index) => {
+      clock.set(START + endMs - 69 + index);
+      return limiter.tryAcquire(key);
+    });
+  }
+}
+
+const manyPlaces = {
+  limits: concurrency({ limit: 141, lease: per }),
+  write: takePlaces,
+  peek: { limits: [usage(140, 50_000)] },
+  async use(limiter, key, clock) {
+    const permits = await times(2, () => limiter.tryAcquire(key));
+    await permits[0].release();
+    clock.set(START + 61_000);
+    return [permits.map(({ allowed }) => allowed), await usedOf(limiter, key)];
+  },
+  used: [[true, false], 70],
+};
+
+/** Charges 3 at 5 s; then 600 permits, all refunded once 4 more have been charged at 10 s. */
+async function refundBetween(limiter, key, clock) {
+  clock.advance('5s');
+  await limiter.tryConsume(key, { cost: 3 });
+  const permits = await times(600, () => {
+    clock.advance(1);
+    return limiter.tryAcquire(key);
+  });
+  clock.set(START + 10_000);
+  await limiter.tryConsume(key, { cost: 4 });
+  await Promise.all(permits.map((permit) => permit.refund()));
+}
+
+const withHoles = {
+  write: refundBetween,
+  peek: { limits: [usage(7, 50_000)] },
+  async use(limiter, key, clock) {
+    const { retryAfterMs } = await limiter.peek(key, { cost: 997 });
+    clock.set(START + 65_000);
+    return [retryAfterMs, (await limiter.tryConsume(key)).remaining];
+  },
+  used: [50_000, 995],
+};
 
 const window = fixedWindow({ limit: 10, per });
 const plainly = { limits: window, peek: { limits: [usage(7, 40_000)] } };
@@ -65,6 +116,39 @@ export const KINDS = {
     write: (limiter, key) => limiter.tryAcquire(key),
     peek: { limits: [usage(1, 3_580_000)] },
   },
+  'places in a tree': manyPlaces,
+  'places of the first release': { ...manyPlaces, isOfFirstRelease: true },
+  'log with holes': {
+    ...withHoles,
+    limits: slidingLog({ limit: 1000, per }),
+    history: [
+      { at: START + 10_000, cost: 4 },
+      { at: START + 5000, cost: 3 },
+    ],
+  },
+  'window with holes': { ...withHoles, limits: slidingWindow({ limit: 1000, per, precision: 1 }) },
+  'log with a cap': {
+    limits: slidingLog({ limit: 2000, per }),
+    // The clock jumps back past more entry numbers than one script rewrites.
+    async write(limiter, key, clock) {
+      clock.advance('1h');
+      const permits = await times(1280, () => limiter.tryAcquire(key));
+      await Promise.all(permits.slice(1, -1).map((permit) => permit.refund()));
+      clock.set(START + 10_000);
+      await limiter.tryConsume(key);
+    },
+    peek: { limits: [usage(3, 50_000)] },
+    history: Array(3).fill({ at: START + 10_000, cost: 1 }),
+  },
+  'late refund': {
+    limits: tokenBucket({ capacity: 10, refill: 6, per }),
+    async write(limiter, key, clock) {
+      const permit = await limiter.tryAcquire(key, { cost: 10 });
+      clock.advance('10s');
+      await permit.settle(6);
+    },
+    peek: { limits: [usage(4, 40_000)] },
+  },
   'several limits': {
     limits: { window, sliding: '20/hour', log: slidingLog({ limit: 10, per: '12s' }) },
     peek: { limits: [usage(7, 40_000), usage(7, 3_590_000), usage(4, 2000)] },
@@ -105,10 +189,17 @@ export const KINDS = {
 };
 
 /** The limiter and key of a kind, on a clock that stands at START. */
-export function setUpKind(client, name, storeOptions) {
+export function setUpKind(client, name, storeOptions, build = { createLimiter, redisStore }) {
   const { limits, blockFor, keySecret, key = 'user', write = chargeTwice } = KINDS[name];
   const clock = manualClock(START);
-  const store = redisStore({ client, clock, keySecret, timeout: '30s', ...storeOptions });
-  const limiter = createLimiter({ name, limits, blockFor, store, onStoreError: 'throw' });
+  // Without the clock's timers, no lease is renewed.
+  const store = build.redisStore({
+    client,
+    clock: { now: () => clock.now() },
+    keySecret,
+    timeout: '30s',
+    ...storeOptions,
+  });
+  const limiter = build.createLimiter({ name, limits, blockFor, store, onStoreError: 'throw' });
   return { limiter, key, clock, write: () => write(limiter, key, clock) };
 }
