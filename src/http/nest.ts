@@ -152,6 +152,8 @@ export class RateLimitModule {
 /** A controller's, resolver's or method's options, in place of the module's; `false` leaves it unlimited. */
 export function RateLimit(options: RateLimitOptions | false): ClassDecorator & MethodDecorator {
   // The module's options are not known yet, but a mistake in these should stop the app from starting.
-  if (options !== false) createRoutes<Args>({ limits: 'unlimited' }, origin).checkForm('@RateLimit', options);
+  // Their stand-in has a blockFor, since the module may have one for a route's forgetAfter.
+  const standIn = { limits: 'unlimited', blockFor: 0 };
+  if (options !== false) createRoutes<Args>(standIn, origin).checkForm('@RateLimit', options);
   return SetMetadata(OPTIONS, options);
 }

@@ -9,6 +9,7 @@ import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { startRedis } from '../support/redis-server.js';
 import { listen, send } from './support/client.js';
 import { FASTIFIES } from './support/fastify.js';
+import { stoppedTime } from './support/kit.js';
 import { decorated, nestServer } from './support/nest.js';
 
 const fastifyServer = (Fastify) => async (options, routes) => {
@@ -127,6 +128,41 @@ describe.each(Object.keys(SERVERS))('%s', (framework) => {
     const tiers = { free: { tokens: '1/hour' }, pro: { tokens: '5/hour' } };
     const visit = await start({ tiers }, { a: { tier: 'pro', cost: { tokens: 2 } } });
     expect(await visit('aaa')).toEqual([200, 200, 429]);
+  });
+
+  test.each([
+    ['limits', { limits: '1/s' }, [60, 600, 60]],
+    ['rules', { rules: [{ limits: '1/s' }] }, [60, 600, 60]],
+    ['only a cost', { cost: 9 }, [60, 600, 60]],
+    ['its own list', { limits: '1/s', blockFor: ['2s', '5s'] }, [2, 5, 2]],
+    ['its own forgetAfter', { limits: '1/s', forgetAfter: '2h' }, [60, 600, 600]],
+    ['one length', { limits: '1/s', blockFor: '5s' }, [5, 5, 5]],
+    ['no block', { limits: '1/s', blockFor: 0 }, [1, 1, 1]],
+  ])("passes on the app's blockFor list and forgetAfter to a route with %s", async (_what, own, expected) => {
+    const { store, clock } = stoppedTime();
+    const options = { store, limits: '9/s', blockFor: ['1m', '10m'], forgetAfter: '1h' };
+    const url = `${await listen(await SERVERS[framework](options, { a: own }))}/a`;
+    const waits = [];
+    for (const pause of [0, '1m', '70m']) {
+      clock.advance(pause);
+      expect((await send(url)).status).toBe(200);
+      waits.push(Number((await send(url)).headers['retry-after']));
+    }
+    expect(waits).toEqual(expected);
+  });
+
+  test('does not start if a route has forgetAfter, and neither it nor the app has blockFor', async () => {
+    const starting = start({ limits: '9/s' }, { a: { limits: '1/s', forgetAfter: '1h' } });
+    await expect(starting).rejects.toThrow(/forgetAfter is for blocks that grow/);
+  });
+
+  test("takes a route's calendar window, and its cost for the app's", async () => {
+    const { store, clock } = stoppedTime();
+    const routes = { a: { cost: { month: 2 } }, b: { limits: '1/calendar day' } };
+    const visit = await start({ store, limits: '3/calendar month' }, routes);
+    expect(await visit('aabb')).toEqual([200, 429, 200, 429]);
+    clock.advance('1d');
+    expect(await visit('ab')).toEqual([429, 200]);
   });
 
   test('limits only the routes that ask when the app names no limits', async () => {

@@ -1,5 +1,5 @@
 import express from 'express';
-import { addressKey, createLimiter, type Permit } from 'headgate';
+import { addressKey, calendarWindow, createLimiter, type Permit } from 'headgate';
 import { type RateLimitOptions, rateLimit } from 'headgate/express';
 
 const tiers = { free: '10/min', pro: '100/min' };
@@ -21,6 +21,15 @@ app.use(
       { tiers: { team: '5/s' }, tier: 'team' },
       { limits: '5/min', cost: (req) => req.path.length },
     ],
+  }),
+);
+app.use(rateLimit({ limits: '5/min', blockFor: ['1m', 600_000], forgetAfter: '7d' }));
+app.use(rateLimit({ rules: [{ limits: '5/min', blockFor: ['1m', '1h'], forgetAfter: '7d' }] }));
+app.use(rateLimit({ tiers: { free: '9/calendar month' }, tier: 'free', cost: { month: 2 } }));
+app.use(
+  rateLimit({
+    limits: (req) => ({ quota: calendarWindow({ limit: 9, per: 'month', anchor: new Date(req.body.since) }) }),
+    cost: { quota: 2 },
   }),
 );
 const prepared: RateLimitOptions = { limiter, rules: undefined };

@@ -17,6 +17,8 @@ app.get('/', { config: { rateLimit: { limits: '5/min', key: (request) => request
 
 await app.register(rateLimit, { limits: '5/min', hook: 'preHandler', holdAfterDisconnect: '30s' });
 app.get('/', { config: { rateLimit: { limits: '5/min', hook: 'preValidation' } } }, () => 'ok');
+await app.register(rateLimit, { limits: '9/calendar month', blockFor: ['1m', '1h'], forgetAfter: '7d' });
+app.get('/', { config: { rateLimit: { blockFor: ['1m'], forgetAfter: '7d' } satisfies RateLimitOptions } }, () => 'ok');
 
 // @ts-expect-error That hook comes after the handler.
 await app.register(rateLimit, { limits: '5/min', hook: 'onSend' });

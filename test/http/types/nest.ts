@@ -21,6 +21,8 @@ class Reports {
 })
 export class App {}
 
+RateLimit({ limits: '9/calendar month', blockFor: ['1m', '1h'], forgetAfter: '7d' });
+
 // @ts-expect-error Misspelt option.
 RateLimit({ limts: '5/min' });
 // @ts-expect-error Misspelt tier.

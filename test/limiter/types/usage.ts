@@ -1,11 +1,14 @@
 // Compiled by ../types.test.js and never run. A line that is expected to fail and compiles is an error too.
 import {
   addressKey,
+  type CalendarWindow,
+  calendarWindow,
   concurrency,
   createLimiter,
   type Decision,
   gcra,
   HeadgateError,
+  type Limit,
   type Limiter,
   type Limits,
   manualClock,
@@ -97,3 +100,35 @@ for await (const { key, label, limits } of api.list({ state: 'limited', tier: 'f
 api.list({ state: 'block' });
 // @ts-expect-error a misspelt tier
 await api.inspect('k', { tier: 'por' });
+
+const month: CalendarWindow = calendarWindow({ limit: 9, per: 'month', timeZone: 'Asia/Tokyo', anchor: new Date() });
+month.anchor satisfies number | string | undefined;
+const quota = createLimiter({ limits: ['5/s', month], blockFor: ['1m', 600_000] as const, forgetAfter: '7d' });
+await quota.setLimits('k', { algorithm: 'calendarWindow', limit: 9, per: 'day', anchor: new Date() }, { merge: true });
+(await quota.tryConsume('k', { cost: { month: 2 } })).limits[1]?.periodEnd satisfies number | undefined;
+await createLimiter({ limits: '9/calendar week' }).tryConsume('k', { cost: { week: 2 } });
+// @ts-expect-error a misspelt limit
+await quota.tryConsume('k', { cost: { months: 2 } });
+// @ts-expect-error a unit, where the limit has a name
+await createLimiter({ limits: { quota: month } }).tryConsume('k', { cost: { month: 2 } });
+// @ts-expect-error a duration is no unit of the calendar
+calendarWindow({ limit: 9, per: '30d' });
+
+// A program that covered every algorithm of release 0.1.0 still does.
+function periodMsOf(limit: Limit): number {
+  switch (limit.algorithm) {
+    case 'slidingWindow':
+    case 'slidingLog':
+    case 'fixedWindow':
+    case 'tokenBucket':
+    case 'gcra':
+      return limit.per;
+    case 'concurrency':
+      return 0;
+    default:
+      return limit satisfies never;
+  }
+}
+Object.values((await quota.getLimits('k')) ?? {}).map(periodMsOf);
+// @ts-expect-error inspect's type has calendar windows too
+Object.values((await quota.inspect('k')).storedLimits ?? {}).map(periodMsOf);
