@@ -13,16 +13,20 @@ export async function startServer(file, env = {}, [command, ...args] = [process.
   process.once('exit', kill);
   const ended = new Promise((resolve) => child.once('close', resolve)).then(() => process.off('exit', kill));
 
+  const lines = [];
   const url = await new Promise((resolve, reject) => {
     child.once('error', reject);
     ended.then(() => reject(new Error(`${file} ended before it listened.`)));
     createInterface(child.stdout).on('line', (line) => {
+      lines.push(line);
       const match = /^Listening on (\S+)/.exec(line);
       if (match) resolve(match[1]);
     });
   });
   return {
     url,
+    /** What it has printed so far. */
+    lines,
     ended,
     async stop() {
       kill();

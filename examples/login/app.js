@@ -24,7 +24,7 @@ function checkCredentials(req, res, next) {
 }
 
 export function createApp(store) {
-  const perAccount = createLimiter({ name: 'login-account', limits: '5/15min', blockFor: '1 hour', store });
+  const perAccount = createLimiter({ name: 'login-account', limits: '5/15min', blockFor: ['15m', '1h', '1d'], store });
   const perAddress = createLimiter({ name: 'login-address', limits: '20/day', store });
   // With the address in the key, a stranger's guesses cannot lock the owner out.
   const accountKey = (req) => [req.body.email, addressKey(req.ip)];

@@ -1,25 +1,30 @@
 import sqlite from 'node-sqlite3-wasm';
 
-/** An in-memory SQLite database with two plans, two teams and four users. */
+/** An in-memory SQLite database with two plans and three customers. */
 export function openDatabase() {
   const database = new sqlite.Database();
   database.exec(`
-    CREATE TABLE plans (name TEXT PRIMARY KEY, user_limits TEXT NOT NULL, team_limits TEXT NOT NULL);
-    CREATE TABLE teams (id INTEGER PRIMARY KEY, plan TEXT NOT NULL REFERENCES plans);
-    CREATE TABLE users (id INTEGER PRIMARY KEY, team_id INTEGER NOT NULL REFERENCES teams, api_key TEXT UNIQUE);
+    CREATE TABLE plans (name TEXT PRIMARY KEY, burst TEXT NOT NULL, quota INTEGER NOT NULL);
+    CREATE TABLE customers (
+      id TEXT PRIMARY KEY,
+      api_key TEXT NOT NULL UNIQUE,
+      plan TEXT NOT NULL REFERENCES plans,
+      time_zone TEXT NOT NULL,
+      billed_from TEXT NOT NULL
+    );
 
-    INSERT INTO plans VALUES ('free', '5/min', '8/min; 1000/day'), ('pro', '20/min', 'unlimited');
-    INSERT INTO teams VALUES (1, 'free'), (2, 'pro');
-    INSERT INTO users VALUES (1, 1, 'free-1'), (2, 1, 'free-2'), (3, 2, 'pro-1'), (4, 2, 'pro-2');
+    INSERT INTO plans VALUES ('free', '10/min', 100), ('pro', '60/min', 1000);
+    INSERT INTO customers VALUES
+      ('customer-1', 'key-1', 'free', 'Europe/Berlin', '2026-01-31'),
+      ('customer-2', 'key-2', 'free', 'America/New_York', '2026-03-15'),
+      ('customer-3', 'key-3', 'pro', 'Asia/Tokyo', '2026-06-08');
   `);
   return database;
 }
 
-export function findAccount(database, apiKey) {
-  return database.get(
-    `SELECT users.id AS userId, teams.id AS teamId, user_limits AS userLimits, team_limits AS teamLimits
-     FROM users JOIN teams ON teams.id = team_id JOIN plans ON plans.name = plan
-     WHERE api_key = ?`,
-    [apiKey],
-  );
-}
+const CUSTOMERS = `
+  SELECT id, plan, burst, quota, time_zone AS timeZone, billed_from AS billedFrom
+  FROM customers JOIN plans ON plans.name = plan`;
+
+export const customerWithKey = (database, apiKey) => database.get(`${CUSTOMERS} WHERE api_key = ?`, [apiKey]);
+export const customerWithId = (database, id) => database.get(`${CUSTOMERS} WHERE id = ?`, [id]);

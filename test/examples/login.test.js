@@ -20,21 +20,35 @@ onEachStore((freshStore) => {
     return { url, clock, login: async (attempt) => (await post(url, attempt)).status };
   }
 
-  test('the sixth guess locks the account for an hour, for that address only', async () => {
+  test('the sixth guess locks the account for 15 minutes, for that address only', async () => {
     const { url, clock, login } = await start();
     expect(await inTurn(6, () => login())).toEqual([...times(5, 401), 429]);
-    expect((await post(url, { password: RIGHT })).headers.get('retry-after')).toBe('3600');
+    expect((await post(url, { password: RIGHT })).headers.get('retry-after')).toBe('900');
     expect(await login({ password: RIGHT, from: '192.0.2.2' })).toBe(200);
-    clock.advance(3_599_999);
+    clock.advance(899_999);
     expect(await login({ password: RIGHT })).toBe(429);
     clock.advance(1);
     expect(await login({ password: RIGHT })).toBe(200);
   });
 
-  test('of 50 guesses at once, 5 are checked', async () => {
-    const { login } = await start();
+  test('each further lockout is longer, until a login', async () => {
+    const { url, clock, login } = await start();
+    async function sitOutLockout() {
+      expect(await inTurn(5, () => login())).toEqual(times(5, 401));
+      const seconds = Number((await post(url)).headers.get('retry-after'));
+      clock.advance(seconds * 1000);
+      return seconds;
+    }
+    expect(await inTurn(4, sitOutLockout)).toEqual([900, 3600, 86_400, 86_400]);
+    expect(await login({ password: RIGHT })).toBe(200);
+    expect(await sitOutLockout()).toBe(900);
+  });
+
+  test('of 50 guesses at once, 5 are checked, and the rest earn only the first lockout', async () => {
+    const { url, login } = await start();
     const statuses = await Promise.all(Array.from({ length: 50 }, () => login()));
     expect(statuses.sort()).toEqual([...times(5, 401), ...times(45, 429)]);
+    expect((await post(url)).headers.get('retry-after')).toBe('900');
   });
 
   test("a login forgets the account's failures", async () => {
