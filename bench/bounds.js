@@ -5,23 +5,15 @@ import Redis from 'ioredis';
 import { fill, LOADS, rigOn, times, usedOf } from '../test/bounds/loads.js';
 import { startRedis } from '../test/support/redis-server.js';
 import { median, start } from './processes.js';
+import { longestScriptMs, SLOW_LOG_CONFIG, scriptTimesMs } from './slow-log.js';
 import { count, table, time } from './tables.js';
 
 const MAX_SCRIPT_MS = 50;
-const SLOWLOG_FROM_US = 50;
 const SAMPLE_SIZE = 50;
 const SMALL_HEAP_MB = 32;
 
 const kilobytes = (bytes) => count(Math.max(0, bytes) / 1000);
 const measure = async (settings, nodeFlags) => (await start('bounds-worker.js', settings, nodeFlags)).message;
-
-/** The times of the scripts that `work` has Redis run. */
-async function scriptTimesMs(client, work) {
-  await client.slowlog('RESET');
-  await work();
-  const entries = await client.slowlog('GET', -1);
-  return entries.filter(([, , , [command]]) => /^eval/i.test(command)).map(([, , us]) => us / 1000);
-}
 
 async function recordBytes(client) {
   const keys = await client.keys('*}:load:*');
@@ -39,7 +31,7 @@ async function loadsTable(client) {
   for (const [name, { title, size: usualSize, run }] of Object.entries(LOADS)) {
     for (const size of [usualSize, 10 * usualSize]) {
       const rig = await freshRig(client);
-      const longestMs = (await scriptTimesMs(client, () => run(rig, size))).reduce((a, b) => Math.max(a, b), 0);
+      const longestMs = await longestScriptMs(client, () => run(rig, size));
       const heapBytes = await measure({ measure: 'load', name, size });
       rows.push([
         size === usualSize ? title : '',
@@ -120,7 +112,7 @@ async function hugeInputTable() {
 }
 
 export async function boundsTables() {
-  const server = await startRedis({ config: `slowlog-log-slower-than ${SLOWLOG_FROM_US}\nslowlog-max-len 100000` });
+  const server = await startRedis({ config: SLOW_LOG_CONFIG });
   const client = new Redis(server.url);
   try {
     const tables = [];

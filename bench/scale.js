@@ -1,7 +1,8 @@
 import { startRedis } from '../test/support/redis-server.js';
 import { measureFleet } from './fleet.js';
 import { start } from './processes.js';
-import { count, percent, table } from './tables.js';
+import { SLOW_LOG_CONFIG } from './slow-log.js';
+import { count, percent, table, time } from './tables.js';
 
 const measure = async (settings) => (await start('scale-worker.js', settings)).message;
 
@@ -42,14 +43,31 @@ export async function waitersTable() {
 }
 
 export async function pollingTable() {
-  const redis = await startRedis();
+  const redis = await startRedis({ config: SLOW_LOG_CONFIG });
   try {
     const rows = [];
     for (const keys of [1e3, 1e4, 1e5]) {
-      const { coreShare, longestWaitMs } = (await start('polling-worker.js', { url: redis.url, count: keys })).message;
-      rows.push([count(keys), percent(coreShare), `${(longestWaitMs / 1000).toFixed(1)} s`]);
+      const { coreShare, longestWaitMs, scriptMs, bytesEach } = (
+        await start('polling-worker.js', { url: redis.url, count: keys })
+      ).message;
+      rows.push([
+        count(keys),
+        percent(coreShare),
+        `${(longestWaitMs / 1000).toFixed(1)} s`,
+        time(scriptMs),
+        count(bytesEach),
+      ]);
     }
-    return table(['Keys', 'Share of a core (target at 10,000: 20%)', 'Longest wait for 100 freed places'], rows);
+    return table(
+      [
+        'Keys',
+        'Share of a core (target at 10,000: 20%)',
+        'Longest wait for 100 freed places',
+        'Longest script',
+        'Bytes for each waiter',
+      ],
+      rows,
+    );
   } finally {
     await redis.stop();
   }
