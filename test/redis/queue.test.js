@@ -4,6 +4,7 @@ import { createLimiter, fixedWindow, manualClock, slidingLog } from 'headgate';
 import { redisStore } from 'headgate/redis';
 import { describe, expect } from 'vitest';
 import { Backlog } from '../../src/stores/redis/backlog.ts';
+import { Distance, Flow } from '../../src/stores/redis/flow.ts';
 import { until } from '../support/until.js';
 import { countAllowed, hourly, limiterOn, PATIENT, scriptCalls, test, times, watch } from './harness.js';
 
@@ -50,6 +51,29 @@ describe('a burst', () => {
     const { sent } = tap(client);
     expect(countAllowed(await times(1000, (key) => limiter.tryConsume(key)))).toBe(1000);
     expect(sent.filter(({ method }) => method === 'eval')).toHaveLength(1);
+  });
+});
+
+describe('what may be in flight, with a round trip of 1 ms and a timeout of 500', () => {
+  function fullBatchesAfter(tookMs, isLate) {
+    const flow = new Flow(500, 1, new Distance());
+    flow.noteReply({ deliveredMs: 0, load: 64, loadAhead: 0, allLoadAhead: 0, isInBurst: true }, 1, false);
+    flow.noteReply(
+      { deliveredMs: 0, load: 64, loadAhead: 15 * 64, allLoadAhead: 15 * 64, isInBurst: true },
+      tookMs,
+      isLate,
+    );
+    while (!flow.isFull) flow.load += 64;
+    return flow.load / 64;
+  }
+
+  test.for([
+    ['doubles if 16 batches are answered quickly', 20, false, 32],
+    ['grows to what takes 100 ms', 80, false, 21],
+    ['stays after a slow reply, which may be the link', 400, false, 16],
+    ['falls to what takes 100 ms after a missed deadline', 600, true, 3],
+  ])('%s', ([, tookMs, isLate, expected]) => {
+    expect(fullBatchesAfter(tookMs, isLate)).toBe(expected);
   });
 });
 

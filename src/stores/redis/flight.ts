@@ -12,6 +12,7 @@ export class Flight implements Trip, Watched {
   readonly sentMs: number;
   readonly load: number;
   readonly loadAhead: number;
+  readonly allLoadAhead: number;
   deliveredMs = 0;
   /** When its callers stop waiting. */
   expiresMs: number;
@@ -22,12 +23,13 @@ export class Flight implements Trip, Watched {
   /** Once it has failed, if it matters whether it ran. */
   doubt: Doubt | undefined;
 
-  constructor(batch: Batch, parcel: Parcel, leftMs: number, loadAhead: number) {
+  constructor(batch: Batch, parcel: Parcel, leftMs: number, loadAhead: number, allLoadAhead: number) {
     this.batch = batch;
     this.parcel = parcel;
     this.sentMs = parcel.packedMs;
     this.load = Math.ceil(batch.fullness * FULL_BATCH_LOAD);
     this.loadAhead = loadAhead;
+    this.allLoadAhead = allLoadAhead;
     this.expiresMs = this.sentMs + leftMs;
   }
 

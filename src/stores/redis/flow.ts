@@ -22,9 +22,17 @@ export interface Trip {
   /** When it was last given to the client. */
   readonly deliveredMs: number;
   readonly load: number;
-  /** What was in flight when it was sent. */
+  /** What its lane had in flight when it was sent. */
   readonly loadAhead: number;
+  /** The same for all lanes. */
+  readonly allLoadAhead: number;
   readonly isInBurst: boolean;
+}
+
+/** The latest round trips with nothing of ours ahead. Lanes share them, since in a burst most never see one. */
+export class Distance {
+  anyBatchMs = 0;
+  slightBatchMs = 0;
 }
 
 export class Flow {
@@ -32,21 +40,23 @@ export class Flow {
   load = 0;
   private readonly timeoutMs: number;
   private readonly share: number;
-  private startWindow: number;
+  private readonly distance: Distance;
   private window: number;
-  /** The latest round trip with nothing of ours ahead of it. */
-  private unqueuedMs = 0;
   private latestMs = 0;
   private quickestMs = Infinity;
   private quickestInEraMs = Infinity;
   private eraEndsMs = 0;
 
   /** `share` is below 1 for a lane that is one of many. */
-  constructor(timeoutMs: number, share: number) {
+  constructor(timeoutMs: number, share: number, distance: Distance) {
     this.timeoutMs = timeoutMs;
     this.share = share;
-    this.startWindow = share * START_WINDOW;
+    this.distance = distance;
     this.window = this.startWindow;
+  }
+
+  private get startWindow(): number {
+    return Math.min(MAX_WINDOW, this.share * (START_WINDOW + START_WINDOW_PER_MS * this.distance.slightBatchMs));
   }
 
   get isFull(): boolean {
@@ -63,25 +73,31 @@ export class Flow {
     this.window = this.startWindow;
   }
 
-  noteReply(trip: Trip, nowMs: number): void {
+  /** `isLate` if the batch missed its deadline. */
+  noteReply(trip: Trip, nowMs: number, isLate: boolean): void {
     const tookMs = nowMs - trip.deliveredMs;
     this.noteRoundTrip(tookMs, nowMs);
     const carried = trip.loadAhead + trip.load;
-    if (trip.loadAhead <= SLIGHT_LOAD) this.unqueuedMs = tookMs;
-    if (carried <= SLIGHT_LOAD) {
-      this.startWindow = Math.min(MAX_WINDOW, this.share * (START_WINDOW + START_WINDOW_PER_MS * tookMs));
+    const { distance } = this;
+    if (trip.allLoadAhead <= SLIGHT_LOAD) distance.anyBatchMs = tookMs;
+    if (trip.allLoadAhead + trip.load <= SLIGHT_LOAD) {
+      distance.slightBatchMs = tookMs;
       this.window = Math.max(this.window, this.startWindow);
       return;
     }
-    const spareMs = Math.min(MAX_QUEUEING_MS, Math.max(0, this.timeoutMs - this.unqueuedMs) / 5);
-    const queuedMs = tookMs - this.unqueuedMs;
+    const unqueuedMs = distance.anyBatchMs;
+    const spareMs = Math.min(MAX_QUEUEING_MS, Math.max(0, this.timeoutMs - unqueuedMs) / 5);
+    const queuedMs = tookMs - unqueuedMs;
     // At the rate that this batch saw, so much would use up the time to spare.
-    const fitting = (carried * (this.unqueuedMs + spareMs)) / tookMs;
+    const fitting = (carried * (unqueuedMs + spareMs)) / tookMs;
     if (queuedMs <= spareMs) {
       const wider = queuedMs <= spareMs / 4 ? 2 * carried : Math.min(2 * carried, fitting);
       this.window = Math.min(MAX_WINDOW, Math.max(this.window, wider));
     } else if (trip.isInBurst) {
-      this.window = Math.max(FULL_BATCH_LOAD, Math.min(this.window, fitting));
+      // A slow reply may be none of our doing, and a narrow window would then queue a steady load. So it takes a missed
+      // deadline to go below the start.
+      const least = isLate || this.window < this.startWindow ? FULL_BATCH_LOAD : this.startWindow;
+      this.window = Math.max(least, Math.min(this.window, fitting));
     }
   }
 

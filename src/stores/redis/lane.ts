@@ -57,7 +57,7 @@ export class Lane implements Recipient {
     this.network = network;
     this.id = id;
     this.shardPrefix = shardPrefix;
-    this.flow = new Flow(network.timeoutMs, share);
+    this.flow = new Flow(network.timeoutMs, share, network.traffic.distance);
     const onTick = (): void => this.sendBacklog(false);
     this.watchdog = new Watchdog(this.flights, network.timeoutMs, (flight) => this.fail(flight), onTick);
   }
@@ -177,7 +177,7 @@ export class Lane implements Recipient {
   private send(batch: Batch, isSolo: boolean, isProbe: boolean, leftMs: number): void {
     const { sender, traffic } = this.network;
     const parcel = sender.pack(batch, this.shardPrefix, isSolo, isProbe);
-    const flight = new Flight(batch, parcel, leftMs, this.flow.load);
+    const flight = new Flight(batch, parcel, leftMs, this.flow.load, traffic.load);
     if (this.isInBurst || traffic.load - this.flow.load >= START_WINDOW) traffic.countInBurst(flight);
     traffic.add(flight);
     this.flights.add(flight);
@@ -209,7 +209,7 @@ export class Lane implements Recipient {
     const { network } = this;
     const nowMs = monotonicMs();
     network.traffic.progressMs = nowMs;
-    this.noteAnswer(flight, nowMs);
+    this.noteAnswer(flight, nowMs, false);
     if (flight.parcel.isProbe) {
       network.health.recover(this.id);
       network.corrections.retry();
@@ -217,9 +217,9 @@ export class Lane implements Recipient {
     this.replies.add(flight, reply);
   }
 
-  private noteAnswer(flight: Flight, nowMs: number): void {
+  private noteAnswer(flight: Flight, nowMs: number, isLate: boolean): void {
     this.land(flight);
-    if (!flight.parcel.hasScript) this.flow.noteReply(flight, nowMs);
+    if (!flight.parcel.hasScript) this.flow.noteReply(flight, nowMs, isLate);
     this.network.traffic.noteAnswer(flight, nowMs);
   }
 
@@ -228,7 +228,7 @@ export class Lane implements Recipient {
     const { traffic } = this.network;
     // It missed its deadline behind batches that ran, or behind the script: the delay is of our own making.
     if (reason === 'late' && flight.isInBurst && (flight.sentMs < traffic.progressMs || parcel.hasScript)) {
-      this.noteAnswer(flight, monotonicMs());
+      this.noteAnswer(flight, monotonicMs(), true);
       this.takeBack(flight, { operations: flight.batch.operations, isMoving: false });
       return;
     }

@@ -1,7 +1,9 @@
 import type { Flight } from './flight.ts';
+import { Distance } from './flow.ts';
 
 /** What all of a store's lanes have in flight. They share a link, so a batch may wait behind another lane's. */
 export class Traffic {
+  readonly distance: Distance = new Distance();
   load = 0;
   /** When Redis last ran a batch. */
   progressMs = -Infinity;
