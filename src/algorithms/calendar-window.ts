@@ -64,6 +64,8 @@ export class CalendarWindow extends Counter {
 
   timeToFreeMs(gauge: Gauge, excess: number): number {
     if (excess <= gauge.used - gauge.extra) return timeToEndMs(gauge);
+    // Where another process stored a zone that this runtime lacks, the longest that a period can be has to do.
+    if (!this.calendar.isKnown) return timeToEndMs(gauge) + this.perMs;
     const { endMs } = gauge.period as Period;
     return timeToEndMs(gauge) + this.calendar.periodAt(endMs).endMs - endMs;
   }

@@ -1,15 +1,15 @@
 import type { Plan } from '../../algorithms/plan.ts';
-import { type Calendar, calendarWithKey } from '../../limits/calendar.ts';
+import type { Calendar } from '../../limits/calendar.ts';
 import { type Call, type Outcome, PEEK } from '../../rules/call.ts';
 import { isSameCost } from '../../rules/cost.ts';
 import { listOf } from '../../runtime.ts';
-import { faultError, reportReplaced, unknownZoneError } from './faults.ts';
+import { faultError, reportReplaced } from './faults.ts';
 import type { Numbering, Operation } from './operation.ts';
-import { calendarsFor, rememberCalendars } from './periods.ts';
+import { calendarsFor, calendarsStoredOn, takeQuestion } from './periods.ts';
 import { MOVING, NEEDS_PERIODS, OP_CLOCK, OP_DECIDE, RECEIPT } from './protocol.ts';
 import { Reader } from './reply.ts';
 import { isLean, type Stretch } from './stretch.ts';
-import { MAX_BATCH_WEIGHT, weightOf } from './weight.ts';
+import { MAX_BATCH_WEIGHT, WEIGHT_PER_CALENDAR, weightOf } from './weight.ts';
 import { callOnWire, planOnWire } from './wire.ts';
 
 /** Small enough that Redis, which runs one script at a time, is never held for long. */
@@ -117,6 +117,7 @@ export class Batch implements Numbering {
   private claim(keyIndex: number, group: Group): void {
     const last = this.lastGroups[keyIndex - RECEIPT - 1];
     if (last !== undefined) last.isAlone = false;
+    else this.weight += calendarsStoredOn(this.keys[keyIndex - RECEIPT - 1]).length * WEIGHT_PER_CALENDAR;
     this.lastGroups[keyIndex - RECEIPT - 1] = group;
   }
 
@@ -212,17 +213,10 @@ export class Batch implements Numbering {
 
   /** Rejects what is left of the group, unless it only has to be sent again with some periods. */
   private takeFault(group: Group, fault: string): void {
-    const error = fault.startsWith(NEEDS_PERIODS) ? this.learnCalendars(fault) : faultError(fault);
+    const keyAt = (index: number): string => this.keys[index - RECEIPT - 1];
+    const error = fault.startsWith(NEEDS_PERIODS) ? takeQuestion(fault, keyAt) : faultError(fault);
     while (error !== undefined && group.answered < group.operations.length)
       group.operations[group.answered++].reject(error);
-  }
-
-  private learnCalendars(fault: string): Error | undefined {
-    const [, keyIndex, ...calendarKeys] = fault.split('|');
-    const unknown = calendarKeys.map(calendarWithKey).find(({ isKnown }) => !isKnown);
-    if (unknown !== undefined) return unknownZoneError(unknown.timeZone);
-    rememberCalendars(this.keys[Number(keyIndex) - RECEIPT - 1], calendarKeys);
-    return undefined;
   }
 
   fail(error: unknown): void {

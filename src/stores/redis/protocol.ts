@@ -72,7 +72,7 @@ export const NO_LOG = -1;
 // Faults: why the operations on one key were not run.
 export const NEWER_FORMAT = 'newer format';
 export const UNKNOWN_ALGORITHM = 'unknown algorithm';
-/** A calendar's period was needed and not sent. The key's index and the keys of calendars follow, each after a `|`. */
+/** The operation is to be sent again, with the periods that the rest of the fault asks for: see periods.ts. */
 export const NEEDS_PERIODS = 'needs periods';
 /** The error's own words follow. */
 export const SCRIPT_ERROR = 'script error: ';

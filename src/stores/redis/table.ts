@@ -12,7 +12,7 @@ import * as commands from './commands.ts';
 import type { Corrector } from './corrector.ts';
 import type { KeyNames } from './keys.ts';
 import type { Command, RecordName } from './operation.ts';
-import { calendarKeysOf, rememberCalendars } from './periods.ts';
+import { calendarKeysOf, calendarsStoredOn, rememberCalendars } from './periods.ts';
 import type { Router } from './router.ts';
 import { Scan } from './scan.ts';
 
@@ -76,12 +76,13 @@ export class RedisTable implements Table {
   }
 
   setLimits(key: string, plan: Plan | undefined, ttlMs: number): Promise<void> {
-    if (plan !== undefined) rememberCalendars(this.recordNameOf(key).key, calendarKeysOf([plan]));
+    rememberCalendars(this.recordNameOf(key).key, calendarKeysOf(plan ? [plan] : []));
     return this.#change(key, commands.setLimits(plan, ttlMs));
   }
 
   mergeLimits(key: string, merges: readonly StoredPart[], ttlMs: number): Promise<boolean> {
-    rememberCalendars(this.recordNameOf(key).key, calendarKeysOf(merges.map(({ plan }) => plan)));
+    const recordKey = this.recordNameOf(key).key;
+    rememberCalendars(recordKey, [...calendarKeysOf(merges.map(({ plan }) => plan)), ...calendarsStoredOn(recordKey)]);
     return this.#change(key, commands.mergeLimits(merges, ttlMs));
   }
 

@@ -11,6 +11,9 @@ const PER_LIMIT = 2;
 /** A log and a concurrency limit may read and write hash fields. */
 const PER_LIMIT_WITH_FIELDS = 12;
 
+/** Of each calendar that is sent with a record: its periods, and a stored limit that has it. */
+export const WEIGHT_PER_CALENDAR: number = PER_LIMIT;
+
 /** Of one call or adjustment. */
 export function weightOf({ meters, hasConcurrency, longestLog }: Plan): number {
   return 1 + meters.length * (hasConcurrency || longestLog !== undefined ? PER_LIMIT_WITH_FIELDS : PER_LIMIT);

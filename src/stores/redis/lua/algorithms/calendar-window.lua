@@ -4,13 +4,13 @@
 
 local CalendarWindow = { giveBack = Counter.giveBack, tidy = Counter.tidy }
 
--- From those that the batch brought. If it is not among them, the client is told all the calendars of the plan.
+-- From those that the batch brought. If it is not among them, batch/periods.lua asks for it.
 local function periodAt(record, meter, nowMs)
   local bounds = record.work.periods[meter[CALENDAR_KEY]] or {}
   for index = 1, #bounds, 2 do
     if bounds[index] <= nowMs and nowMs < bounds[index + 1] then return bounds[index], bounds[index + 1] end
   end
-  raise({ calendarKeys = meter.calendarKeys })
+  raise({ calendarKey = meter[CALENDAR_KEY] })
 end
 
 function CalendarWindow.read(record, meter, slot, nowMs)

@@ -11,16 +11,12 @@ end
 
 -- The limits of a call, from the lists that wire.ts makes of them. Stored limits are kept in the same form.
 local function newPlan(limits)
-  local plan, calendarKeys = { meters = {}, ids = {} }, nil
+  local plan = { meters = {}, ids = {} }
   for _, limit in ipairs(limits) do
     -- The first place is for the lean path, which links its meters.
     local meter = { false, unpack(limit) }
     meter[ALIGNMENT] = meter[ALIGNMENT] and TO_EPOCH or TO_FIRST_CALL
     meter.algorithm = algorithmOfId(meter[ID])
-    if meter[CALENDAR_KEY] then
-      calendarKeys = calendarKeys or {}
-      calendarKeys[#calendarKeys + 1], meter.calendarKeys = meter[CALENDAR_KEY], calendarKeys
-    end
     addMeter(plan, meter)
   end
   return plan

@@ -43,8 +43,8 @@ local function succeeds(batch, step, ...)
   if isDone then return true end
   local index, message = batch.blamed, type(problem) == 'table' and problem.err or tostring(problem)
   if not index or batch.faults[index] then raise(message) end
-  if type(problem) == 'table' and problem.calendarKeys then
-    batch.faults[index] = table.concat({ NEEDS_PERIODS, index, unpack(problem.calendarKeys) }, '|')
+  if type(problem) == 'table' and problem.calendarKey then
+    batch.faults[index] = questionFor(index, problem.calendarKey, NO_LIMITS)
   elseif message == DAMAGED and not batch.damaged[index] then
     batch.damaged[index] = true
   elseif message == NEWER_FORMAT or message == UNKNOWN_ALGORITHM then

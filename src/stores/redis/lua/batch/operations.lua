@@ -3,6 +3,7 @@
 
 --@include record/load
 --@include rules/decide
+--@include batch/periods
 --@include batch/results
 
 -- A step is about as much work as reading a hash field. A batch that has taken this many stops, and its client sends
@@ -25,7 +26,7 @@ end
 
 -- If a key has a fault, says so in place of a result.
 local function sayFault(batch, index)
-  local fault = batch.faults[index]
+  local fault = batch.faults[index] or batch.questions[index]
   if fault then say(batch.results, FAULT, fault) end
   return fault
 end
@@ -37,7 +38,11 @@ local function decideOnKeys(batch, firstKey, lastKey, callNumber, count)
     local isDoneByLeanPath = batch.values[index] == true
     local left = isDoneByLeanPath and 0 or count
     while left > 0 and hasTime(batch) and not sayFault(batch, index) do
-      local outcome = decide(recordAt(batch, index), call, batch.clockMs, SPEND, left)
+      local outcome = unlessLacking(batch, decide, recordAt(batch, index), call, batch.clockMs, SPEND, left)
+      if not outcome then
+        sayFault(batch, index)
+        break
+      end
       sayOutcome(batch.results, call, outcome)
       left = left - outcome.count
     end
@@ -63,24 +68,39 @@ local function decideAsOne(batch, ...)
   local fields, keys, calls = { ... }, {}, {}
   for index = 1, #fields / 2 do
     keys[index], calls[index] = fields[2 * index - 1], batch.calls[fields[2 * index]]
-    if sayFault(batch, keys[index]) then return end
+    if batch.faults[keys[index]] then return sayFault(batch, keys[index]) end
   end
+  local question = jointQuestion(batch, keys)
+  if question then return say(batch.results, FAULT, question) end
   if not hasTimeToJoin(batch, keys) then
     -- Behind other work it is left, and so comes first in the next batch.
     if #batch.results == 0 then say(batch.results, TOO_MUCH_TO_JOIN) end
     return
   end
-  local outcomes = decideJointly(calls, function(index, pass)
+  local function decideOne(index, pass)
     return decide(recordAt(batch, keys[index]), calls[index], batch.clockMs, pass, 1)
-  end)
+  end
+  local outcomes = unlessLacking(batch, decideJointly, calls, decideOne)
+  if not outcomes then
+    for index = 1, #keys do unlessLacking(batch, decideOne, index, CHECK) end
+    return say(batch.results, FAULT, jointQuestion(batch, keys))
+  end
   for index, outcome in ipairs(outcomes) do sayOutcome(batch.results, calls[index], outcome) end
 end
 
--- Calls on one key, in order, as far as the first refusal or the batch's last step. Their outcomes.
-local function decideInTurn(batch, record, ...)
-  for _, callNumber in ipairs({ ... }) do
-    local call = batch.calls[callNumber]
-    local outcome = decide(record, call, batch.clockMs, SPEND, 1)
+-- Calls on one key, in order, as far as the first refusal or the batch's last step. DONE, and their outcomes.
+local function decideInTurn(batch, index, ...)
+  if sayFault(batch, index) then return end
+  local record = recordAt(batch, index)
+  for turn, callNumber in ipairs({ ... }) do
+    local call, outcome = batch.calls[callNumber]
+    if turn == 1 then
+      outcome = unlessLacking(batch, decide, record, call, batch.clockMs, SPEND, 1)
+      if not outcome then return sayFault(batch, index) end
+      say(batch.results, DONE)
+    else
+      outcome = decide(record, call, batch.clockMs, SPEND, 1)
+    end
     sayOutcome(batch.results, call, outcome)
     if outcome.verdict ~= ALLOWED or not hasTime(batch) then return end
   end
@@ -108,14 +128,12 @@ local function buildHistory()
   return historyOf
 end
 
--- The operations on one key. DONE, and then whatever they have to tell.
+-- The other operations on one key. DONE, and then whatever they have to tell.
 local function runOnKey(batch, code, index, ...)
   if sayFault(batch, index) then return end
   local record, results, clockMs = recordAt(batch, index), batch.results, batch.clockMs
   results[#results + 1] = DONE
-  if code == OP_IN_TURN then
-    decideInTurn(batch, record, ...)
-  elseif code == OP_ADJUST then
+  if code == OP_ADJUST then
     local planNumber, changes, liftsBlock, afterBlockId, label = ...
     buildAdjust()(record, batch.plans[planNumber], changes, liftsBlock, afterBlockId, label, clockMs)
   elseif code == OP_RESET then
@@ -144,7 +162,7 @@ end
 
 -- Starts from what Redis has, so it can be run again once a fault is known.
 local function runOperations(batch, operations)
-  batch.records, batch.results, batch.clockMs = {}, {}, batch.redisMs
+  batch.records, batch.results, batch.questions, batch.clockMs = {}, {}, {}, batch.redisMs
   for _, operation in ipairs(operations) do
     local code = operation[1]
     if not hasTime(batch) then return end
@@ -154,6 +172,8 @@ local function runOperations(batch, operations)
       decideOnKeys(batch, unpack(operation, 2))
     elseif code == OP_JOINT then
       decideAsOne(batch, unpack(operation, 2))
+    elseif code == OP_IN_TURN then
+      decideInTurn(batch, unpack(operation, 2))
     else
       runOnKey(batch, unpack(operation))
     end
