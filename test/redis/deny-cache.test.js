@@ -1,4 +1,4 @@
-import { createLimiter, fixedWindow, manualClock, tryConsumeAll } from 'headgate';
+import { calendarWindow, createLimiter, fixedWindow, manualClock, tryConsumeAll } from 'headgate';
 import { redisStore } from 'headgate/redis';
 import { expect } from 'vitest';
 import { test as base, countAllowed, limiterOn, PATIENT, scriptCalls, times } from './harness.js';
@@ -163,4 +163,47 @@ test('a dearer call on a sliding limit is told a wait that is long enough', asyn
   }
   expect((await limiter.tryConsume('user')).retryAfterMs).toBe(1000);
   expect((await limiter.tryConsume('user', { cost: 3 })).retryAfterMs).toBe(7000);
+});
+
+test("a calendar window's refusal is repeated with its period, and only until that ends", async ({
+  server,
+  store,
+  clock,
+}) => {
+  const periodEnd = clock.now() + 600;
+  const quota = calendarWindow({ limit: 10, per: 'month', anchor: periodEnd });
+  const limiter = createLimiter({ name: 'api', store, limits: quota });
+  await exhaust(limiter);
+  const before = await scriptCalls(server);
+  clock.advance(599);
+  expect(await limiter.tryConsume('user')).toMatchObject({ retryAfterMs: 1, limits: [{ used: 10, periodEnd }] });
+  expect(await scriptCalls(server)).toBe(before);
+  clock.advance(1);
+  expect(await limiter.tryConsume('user')).toMatchObject({ allowed: true, limits: [{ periodStart: periodEnd }] });
+});
+
+test('a refusal under a merge is repeated for limits given anew with each call', async ({
+  server,
+  limiter,
+  elsewhere,
+}) => {
+  const options = (tokens) => ({ limits: { tokens: '100/hour', '1m': limits }, cost: { tokens } });
+  await elsewhere.setLimits('user', { '1m': '1/hour' }, { merge: true });
+  await times(2, () => limiter.tryConsume('user', options(5)));
+  const before = await scriptCalls(server);
+  const repeated = await limiter.tryConsume('user', options(5));
+  expect(await scriptCalls(server)).toBe(before);
+  expect(repeated.toJSON()).toEqual((await elsewhere.tryConsume('user', options(5))).toJSON());
+  await limiter.setLimits('user', { '1m': '2/hour' }, { merge: true });
+  expect((await limiter.tryConsume('user', options(5))).allowed).toBe(true);
+});
+
+test.for([
+  ['stored limits', false],
+  ['a merge', true],
+])('a refusal is not repeated past the end of %s', async ([, merge], { limiter, clock }) => {
+  await limiter.setLimits('user', { '1m': '1/hour' }, { ttl: 300, merge });
+  expect(countAllowed(await times(2, () => limiter.tryConsume('user')))).toBe(1);
+  clock.advance(300);
+  expect(await limiter.tryConsume('user')).toMatchObject({ allowed: true, limit: 10 });
 });

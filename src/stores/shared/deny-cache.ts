@@ -74,13 +74,14 @@ export class DenyCache {
 
   private note(key: string, call: Call, outcome: Outcome, askedMs: number): void {
     if (call.mode === PEEK || call.isShadow) return;
-    const { verdict, blockedMs } = outcome;
+    const { verdict, blockedMs, planLifeMs } = outcome;
     if (verdict === ALLOWED) this.forget(key);
     if (verdict === ALLOWED || isMistake(verdict)) return;
     // After a block shorter than the wait, the next refusal must reach the store to begin another.
     const waitMs = call.blockForMs > 0 && blockedMs > 0 ? blockedMs : Math.max(blockedMs, knownWaitMs(call, outcome));
     if (this.newer.size >= MAX_KEYS / 2) [this.older, this.newer] = [this.newer, new Map()];
-    this.newer.set(key, { call, outcome, askedMs, untilMs: askedMs + Math.min(waitMs, MAX_AGE_MS) });
+    // When stored limits end, others apply.
+    this.newer.set(key, { call, outcome, askedMs, untilMs: askedMs + Math.min(waitMs, planLifeMs, MAX_AGE_MS) });
   }
 
   forget(key: string): void {
