@@ -11,6 +11,8 @@ import type { Zone } from './zone.ts';
 const [FIRST_MS, LAST_MS] = [-62_135_596_800_000, 253_402_300_799_999];
 /** As seconds these are the years 2001 to 2096; as milliseconds, some weeks of 1970. */
 const [FIRST_LIKE_SECONDS, LAST_LIKE_SECONDS] = [1e9, 4e9];
+/** Taken as milliseconds, a billing day would start every period on the 1st. */
+const LAST_DAY_OF_MONTH = 31;
 const HOUR_MS = 3_600_000;
 const MAX_ISO_LENGTH = 40;
 const MAX_CACHED_TEXTS = 40_000;
@@ -38,6 +40,13 @@ export function checkAnchor(anchor: unknown, code: InputCode): number | string {
       code,
       `anchor is ${isDate ? 'an invalid Date' : describe(anchor)}, which is not a moment in the years 1 to 9999. Write ` +
         "a Date, whole epoch milliseconds, or ISO text such as '2026-01-31' or '2026-01-31T09:00'.",
+    );
+  }
+  if (ms >= 1 && ms <= LAST_DAY_OF_MONTH) {
+    const date = `'2026-01-${String(ms).padStart(2, '0')}'`;
+    throw new HeadgateError(
+      code,
+      `anchor is ${ms}, but must be a moment, not a day of the month. Write a date such as ${date}.`,
     );
   }
   if (ms >= FIRST_LIKE_SECONDS && ms <= LAST_LIKE_SECONDS && !isDate && ms % HOUR_MS !== 0) {
