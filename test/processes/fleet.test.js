@@ -1,6 +1,15 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
-import { concurrency, createLimiter, fixedWindow, gcra, slidingLog, slidingWindow, tokenBucket } from 'headgate';
+import {
+  calendarWindow,
+  concurrency,
+  createLimiter,
+  fixedWindow,
+  gcra,
+  slidingLog,
+  slidingWindow,
+  tokenBucket,
+} from 'headgate';
 import { redisStore } from 'headgate/redis';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { sharedRedis } from '../support/shared-redis.js';
@@ -67,6 +76,44 @@ describe('four processes racing for one key', () => {
     expect(admitted).toHaveLength(404);
     expect((await limiterOf('team', '500/day').peek('k')).remaining).toBe(96);
   });
+});
+
+describe("four processes racing across a month's end", () => {
+  const EACH_UNIT_ONCE = Array.from({ length: LIMIT }, (_, index) => index + 1);
+
+  it.each(['given by each', 'stored by another'])(
+    'admit exactly the limit on each side, when it is %s',
+    async (how) => {
+      // Again with more time, if the machine was too busy to spend the first month's quota before it ended.
+      for (let leadMs = 500; ; leadMs *= 2) {
+        const [name, endMs] = [`${how} ${leadMs}`, Date.now() + leadMs];
+        const quota = calendarWindow({ limit: LIMIT, per: 'month', timeZone: 'Asia/Kathmandu', anchor: endMs });
+        const isStored = how === 'stored by another';
+        if (isStored) await limiterOf(name, '1/s').setLimits('k', quota);
+        const admitted = await askAll('raceAcross', name, isStored ? '1/s' : quota, endMs);
+        const [before, after] = ['periodEnd', 'periodStart'].map((bound) =>
+          admitted.flatMap((status) => (status[bound] === endMs ? status.used : [])).sort((a, b) => a - b),
+        );
+        expect(after).toEqual(EACH_UNIT_ONCE);
+        expect(before).toEqual(EACH_UNIT_ONCE.slice(0, admitted.length - LIMIT));
+        if (before.length === LIMIT || leadMs > 10_000) return expect(before).toHaveLength(LIMIT);
+      }
+    },
+  );
+});
+
+it('twenty failures at once from four processes earn one strike, and as many more earn none', async () => {
+  const limiter = limiterOf('login', '3/day');
+  const failAll = async () => (await askAll('fail', 'login', '3/day', ['1h', '1d', '7d'], 5)).sort();
+  const hoursAndStrikes = async () => {
+    const { blockedForMs, strikes } = await limiter.inspect('k');
+    return [Math.ceil(blockedForMs / 3_600_000), strikes];
+  };
+  expect(await failAll()).toEqual([...Array(3).fill('allowed'), ...Array(16).fill('blocked'), 'limited']);
+  expect(await hoursAndStrikes()).toEqual([1, 1]);
+  await limiter.unblock('k');
+  expect(await failAll()).toEqual([...Array(19).fill('blocked'), 'limited']);
+  expect(await hoursAndStrikes()).toEqual([1, 1]);
 });
 
 describe("a holder's concurrency place", () => {

@@ -21,13 +21,14 @@ function shapeOf(value) {
     .sort();
 }
 
-describe.each(Object.entries(KINDS))('%s', (name, { peek, history, storedLimits, use, used }) => {
+describe.each(Object.entries(KINDS))('%s', (name, { peek, history, storedLimits, strikes = 0, use, used }) => {
   test('is read from the fixture', async ({ client }) => {
     for (const [key, record] of Object.entries(fixture[name])) await writeRecord(client, key, record);
     const { limiter, key, clock } = setUpKind(client, name);
     clock.set(START + 20_000);
     expect(await limiter.peek(key)).toMatchObject(peek);
     expect(await limiter.getLimits(key)).toEqual(storedLimits);
+    expect((await limiter.inspect(key)).strikes).toBe(strikes);
     if (history) expect(await limiter.history(key)).toEqual(history);
     if (use) expect(await use(limiter, key, clock)).toEqual(used);
   });

@@ -2,6 +2,7 @@
 // If a kind has `use`, that goes on to change the record, and must give `used`.
 import {
   addressKey,
+  calendarWindow,
   concurrency,
   createLimiter,
   fixedWindow,
@@ -77,6 +78,9 @@ const withHoles = {
 };
 
 const window = fixedWindow({ limit: 10, per });
+const quota = calendarWindow({ limit: 10, per: 'month', timeZone: 'Europe/Berlin', anchor: '2026-01-31' });
+const [periodStart, periodEnd] = ['2026-12-31T00:00+01:00', '2027-01-31T00:00+01:00'].map(Date.parse);
+const inPeriod = { ...usage(7, periodEnd - START - 20_000), periodStart, periodEnd };
 const plainly = { limits: window, peek: { limits: [usage(7, 40_000)] } };
 
 export const KINDS = {
@@ -181,6 +185,43 @@ export const KINDS = {
     },
     peek: { limit: 10, limits: [{ name: 'own', ...usage(7, 40_000) }] },
     storedLimits: { own: { algorithm: 'fixedWindow', limit: 10, per: 60_000 } },
+  },
+  'calendar window': { limits: quota, peek: { limits: [inPeriod] } },
+  'calendar debt': {
+    limits: quota,
+    write: async (limiter, key) => (await limiter.tryAcquire(key)).settle(25),
+    peek: { reason: 'limited', retryAfterMs: Date.parse('2027-02-28T00:00+01:00') - START - 20_000 },
+  },
+  'stored calendar limit': {
+    limits: '1/s',
+    async write(limiter, key, clock) {
+      await limiter.setLimits(key, { quota, window });
+      await chargeTwice(limiter, key, clock);
+    },
+    peek: { limits: [inPeriod, usage(7, 40_000)] },
+    storedLimits: { quota, window },
+  },
+  merges: {
+    limits: { window, quota: '1/s', lifted: '1/s', 'ended é': '50/min' },
+    async write(limiter, key, clock) {
+      await limiter.setLimits(key, { quota, lifted: 'unlimited' }, { merge: true, ttl: '1h' });
+      await limiter.setLimits(key, { 'ended é': '20/min' }, { merge: true, ttl: '15s' });
+      await chargeTwice(limiter, key, clock);
+    },
+    peek: { limits: [usage(7, 40_000), inPeriod, { limit: 50, used: 7 }] },
+    storedLimits: { quota, lifted: 'unlimited' },
+  },
+  strikes: {
+    limits: fixedWindow({ limit: 1, per: '5s' }),
+    blockFor: ['1s', '5m', '1h'],
+    async write(limiter, key, clock) {
+      for (let offence = 0; offence < 2; offence++) {
+        clock.advance('5s');
+        await Promise.all([limiter.tryConsume(key), limiter.tryConsume(key)]);
+      }
+    },
+    peek: { reason: 'blocked', retryAfterMs: 290_000 },
+    strikes: 2,
   },
   'odd key': { ...plainly, key: 'a:{b}%é\ud800' },
   'long key': { ...plainly, key: 'k'.repeat(1000) },
