@@ -4,7 +4,7 @@ import { redisStore } from 'headgate/redis';
 import { beforeEach, expect, it } from 'vitest';
 import { counting, workOfScripts } from '../support/counted-script.js';
 import { sharedRedis } from '../support/shared-redis.js';
-import { fill, LOADS, rigOn } from './loads.js';
+import { fill, LOADS, rigOn, times } from './loads.js';
 
 const MAX_WORDS = 12_000;
 const MAX_BYTES = 4e6;
@@ -36,6 +36,19 @@ it.each([
 it.each(['refundedLog', 'refundedWindow'])('the size of a %s follows what is used', async (name) => {
   await expectBoundedScripts(name, 3000);
   expect(await redis.client.hlen(await recordKey())).toBeLessThan(300);
+});
+
+it('no script stores or reads more than some of the keys that have 100 limits of their own, and 100 merges', async () => {
+  const limiter = freshRig().limiterOf('unlimited');
+  const limitsOf = (prefix, key) =>
+    Object.fromEntries(Array.from({ length: 100 }, (_, index) => [prefix + index, `${key + 1}/hour`]));
+  const scriptsFor = async (call) => (await workOfScripts(redis.client, () => times(12, call))).length;
+  expect(await scriptsFor((key) => limiter.setLimits(key, limitsOf('stored', key)))).toBeGreaterThan(1);
+  expect(await scriptsFor((key) => limiter.getLimits(key))).toBeGreaterThan(1);
+  await times(12, (key) => limiter.setLimits(key, limitsOf('merged', key), { merge: true }));
+  expect(await scriptsFor((key) => limiter.tryConsume(key))).toBeGreaterThanOrEqual(4);
+  const { limits } = await limiter.peek(11);
+  expect(limits.map(({ used }) => used)).toEqual(Array(200).fill(1));
 });
 
 it('clock jumps, one after another, leave one cap', async () => {

@@ -71,7 +71,7 @@ describe('what only the records show', () => {
     const limiter = limiterOn(client, { limits: '9/hour' }, { clock: manualClock() });
     await times(10, (key) => limiter.setLimits(key, many(100, fixedWindow)));
     const scripts = await scriptsFor(server, async () => {
-      const joints = await times(2, () => tryConsumeAll(entriesOn(limiter, 10).slice(2)));
+      const joints = await times(2, () => tryConsumeAll(entriesOn(limiter, 10).slice(3)));
       expect(joints.map(({ remaining }) => remaining)).toEqual([1, 0]);
     });
     expect(scripts).toBe(2);

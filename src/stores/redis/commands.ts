@@ -52,7 +52,8 @@ export const unblock = (): Command<void> => change(OP_UNBLOCK);
 export const block = (durationMs: number): Command<void> => change(OP_BLOCK, spanOnWire(durationMs));
 
 export function setLimits(plan: Plan | undefined, ttlMs: number): Command<void> {
-  return change(OP_SET_LIMITS, plan !== undefined && storedPlanOnWire(plan), spanOnWire(ttlMs));
+  const fields = [plan !== undefined && storedPlanOnWire(plan), spanOnWire(ttlMs)];
+  return onKey(OP_SET_LIMITS, plan ? weightOf(plan) : 1, () => fields, nothing);
 }
 
 export function mergeLimits(merges: readonly StoredPart[], ttlMs: number): Command<boolean> {

@@ -8,6 +8,7 @@
 local SHA1_SIZE = 40
 local MERGE_FORMAT = '<dI2c0I4c0'
 local STEPS_PER_MERGE = 3
+local STEPS_PER_DECODED_LIMIT = 4
 
 -- What has been read in this batch, by its bytes.
 local decoded = {}
@@ -25,7 +26,7 @@ end
 
 -- A part of what is stored: `plan`, and the `text` that clients read. If the JSON has two of each, the first are for
 -- release 0.1.0.
-local function decodePart(json)
+local function decodePart(record, json)
   local forms = cjson.decode(json)
   local limits, text = forms[3] or forms[1], forms[4] or forms[2]
   for _, limit in ipairs(limits) do
@@ -34,6 +35,7 @@ local function decodePart(json)
   for algorithm in string.gmatch(text, '"algorithm":"([^"]*)"') do
     if not KNOWN_ALGORITHMS[algorithm] then raise(UNKNOWN_ALGORITHM) end
   end
+  countSteps(record, STEPS_PER_DECODED_LIMIT * #limits)
   return { plan = newPlan(limits), text = string.sub(text, 2) }
 end
 
@@ -70,14 +72,14 @@ local function planInForce(record, callPlan, clockMs)
   if not section and not record.sections.merges then return callPlan end
   local plan, texts, untilMs = callPlan, {}, section and unpackNumbers(section, 1)
   if untilMs and untilMs > clockMs then
-    decoded[section] = decoded[section] or decodePart(unseal(section))
+    decoded[section] = decoded[section] or decodePart(record, unseal(section))
     plan, texts[1] = decoded[section].plan, decoded[section].text
   else
     untilMs = FOREVER
   end
   local merges = liveMerges(record, clockMs)
   for _, merge in ipairs(merges) do
-    local part = decoded[merge.json] or decodePart(merge.json)
+    local part = decoded[merge.json] or decodePart(record, merge.json)
     decoded[merge.json], merge.meter = part, part.plan.meters[1]
     texts[#texts + 1], untilMs = part.text, math.min(untilMs, merge.untilMs)
   end
