@@ -8,6 +8,7 @@ import { Registry } from 'prom-client';
 import { RedisStore } from 'rate-limit-redis';
 import { RateLimiterMemory, RateLimiterRedis } from 'rate-limiter-flexible';
 import { connect } from './clients.js';
+import { QUOTAS } from './customers.js';
 
 const PLENTY = 1e9;
 const MINUTE_MS = 60_000;
@@ -45,6 +46,7 @@ function ours(settings) {
   const limiter = createLimiter({ name, limits, tiers, store });
   if (settings.hasMetrics) instrument(limiter, new Registry());
   return {
+    limiter,
     call: callerOf(limiter, settings),
     isSync,
     cost,
@@ -68,6 +70,25 @@ function exhausted(settings) {
     isRight: (decision) => decision.reason === 'limited' && !decision.degraded,
     reset: () => {},
     expectedUsed: 100,
+  };
+}
+
+/** Each key has a `quota` of its own, which `isStored`, or else is given with every call. */
+function customers({ quota, isStored, ...settings }) {
+  const contender = ours({ ...settings, name: `${quota}${isStored}`, limits: '1/s' });
+  const { limiter } = contender;
+  const options = new Map(
+    keysOf(settings.keyCount).map((key, index) => [key, { limits: { month: QUOTAS[quota](index) } }]),
+  );
+  if (isStored)
+    return {
+      ...contender,
+      prepare: (keys) => Promise.all(keys.map((key) => limiter.setLimits(key, options.get(key).limits))),
+    };
+  return {
+    ...contender,
+    call: (key) => limiter.tryConsume(key, options.get(key)),
+    used: async (key) => (await limiter.peek(key, options.get(key))).limits[0].used,
   };
 }
 
@@ -135,6 +156,7 @@ export const CONTENDERS = {
     const settings = { ...row, name: row.isPermit ? `${variant}+` : variant };
     if (variant === 'sync') return ours({ ...settings, name: 'b', limits: LIMITS.fixedWindow, isSync: true });
     if (variant === 'fullest') return steady(LIMITS.slidingWindow, 60, settings);
+    if (variant === 'customers') return customers(settings);
     if (variant === 'exhausted') return exhausted(settings);
     if (typeof variant === 'number') {
       return steady(slidingLog({ limit: PLENTY, per: variant * 10 }), variant, { ...settings, name: `log${variant}` });

@@ -44,6 +44,7 @@ export async function measureDecisions({ server, rows, keyCount, inFlight, conne
       ...rateOf(results.map(({ perSecond }) => perSecond)),
       p50Ms: medianOf('p50Ms'),
       p99Ms: medianOf('p99Ms'),
+      nodeCpuUs: medianOf('nodeCpuUs'),
       cpuUs: servers ? medianOf('cpuUs') : undefined,
       bytesPerKey,
     };

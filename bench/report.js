@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { cpus } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { boundsTables } from './bounds.js';
+import { calendarTables } from './calendars.js';
 import { CASES } from './cases.js';
 import { drawChart } from './chart.js';
 import { measureDecisions } from './decisions.js';
@@ -33,6 +34,7 @@ const SECTIONS = [
   { id: 'listing', title: 'Listing 1,000,000 keys', makeTable: listingTable },
   { id: 'waiters', title: 'Waiters on one key', makeTable: waitersTable },
   { id: 'polling', title: 'A waiter on each of many keys, whose places are held elsewhere', makeTable: pollingTable },
+  { id: 'calendars', title: '10,000 customers in 400 time zones', makeTable: calendarTables },
   { id: 'bounds', title: 'Bounds on time and memory', makeTable: boundsTables },
   { id: 'fleet', title: 'A fleet of four workers', makeTable: fleetTable },
 ];

@@ -73,8 +73,10 @@ async function round(durationMs) {
   const first = next;
   const checkedKey = keys[first % keyCount];
   await contender.reset(checkedKey);
+  const cpuBefore = process.cpuUsage();
   const startMs = performance.now();
   const latenciesMs = await run((nowMs) => nowMs > startMs + durationMs);
+  const { user, system } = process.cpuUsage(cpuBefore);
   const elapsedMs = performance.now() - startMs;
   const calls = next - first;
   const slack = contender.usedSlack ?? 0;
@@ -83,6 +85,7 @@ async function round(durationMs) {
   return {
     calls,
     perSecond: (calls / elapsedMs) * 1000,
+    nodeCpuUs: (user + system) / calls,
     ...percentilesOf(latenciesMs),
     wrong,
     isCountRight: shortfall >= 0 && shortfall <= slack,
