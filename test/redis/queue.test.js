@@ -143,12 +143,23 @@ describe('lone calls', () => {
     const seen = tap(client);
     seen.isHolding = true;
     const calls = await oneATurn(limiter, 2);
-    await sleep(2 * roundTripMs + 5);
+    await sleep(5 * roundTripMs + 5);
     calls.push(...(await oneATurn(limiter, 200)));
     // What has gathered is sent every 50 ms in any case.
     expect(seen.sent.length).toBeLessThan(100);
     seen.letGo();
     expect(countAllowed(await Promise.all(calls))).toBe(202);
+  });
+
+  test("are not gathered for a long link's jitter, but for replies that stay slow", () => {
+    const flow = new Flow(500, 1, new Distance());
+    const isBehindAfter = (tookMs, nowMs) => {
+      flow.noteReply({ deliveredMs: nowMs - tookMs, load: 1, loadAhead: 1, allLoadAhead: 1 }, nowMs, false);
+      return flow.isBehind(0);
+    };
+    const replies = [20, 45, 45, 20, 45, 45, 45, 45, 20];
+    const isBehind = replies.map((tookMs, index) => isBehindAfter(tookMs, 100 + 20 * index));
+    expect(isBehind).toEqual([false, false, false, false, false, false, false, true, false]);
   });
 
   test('go at once to a Redis that is only far away', async ({ proxy, connect }) => {

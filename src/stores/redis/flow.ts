@@ -14,6 +14,8 @@ const MAX_QUEUEING_MS = 100;
 /** A reply is slow if it takes this many times the quickest, and this much more. */
 const SLOW_FACTOR = 1.5;
 const SLOW_MARGIN_MS = 1;
+/** Replies must be slow for this many round trips on end, which a long link's jitter seldom makes them. */
+const SLOW_TRIPS = 3;
 /** The quickest reply is remembered for one to two of these, so that a link that has grown longer is seen as such. */
 const ERA_MS = 5000;
 
@@ -42,7 +44,9 @@ export class Flow {
   private readonly share: number;
   private readonly distance: Distance;
   private window: number;
-  private latestMs = 0;
+  /** Since when every reply has been slow, and for how long that was at the latest. */
+  private slowSinceMs = Infinity;
+  private slowForMs = 0;
   private quickestMs = Infinity;
   private quickestInEraMs = Infinity;
   private eraEndsMs = 0;
@@ -65,7 +69,11 @@ export class Flow {
 
   /** Whether Redis has work queued. One that is only far away answers as quickly as it ever did. */
   isBehind(oldestAgeMs: number): boolean {
-    return Math.max(this.latestMs, oldestAgeMs) > SLOW_FACTOR * this.quickestMs + SLOW_MARGIN_MS;
+    return Math.max(this.slowForMs, this.overdueMs(oldestAgeMs)) > SLOW_TRIPS * this.quickestMs;
+  }
+
+  private overdueMs(ageMs: number): number {
+    return ageMs - SLOW_FACTOR * this.quickestMs - SLOW_MARGIN_MS;
   }
 
   /** What one burst has learned may not suit the next, whose calls may be dearer. */
@@ -107,8 +115,10 @@ export class Flow {
       this.quickestInEraMs = Infinity;
       this.eraEndsMs = nowMs + ERA_MS;
     }
-    this.latestMs = tookMs;
     this.quickestMs = Math.min(this.quickestMs, tookMs);
     this.quickestInEraMs = Math.min(this.quickestInEraMs, tookMs);
+    const overdueMs = this.overdueMs(tookMs);
+    this.slowSinceMs = overdueMs > 0 ? Math.min(this.slowSinceMs, nowMs - overdueMs) : Infinity;
+    this.slowForMs = Math.max(0, nowMs - this.slowSinceMs);
   }
 }
