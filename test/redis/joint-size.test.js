@@ -36,21 +36,17 @@ describe('limits that the entries give', () => {
   });
 
   test.for([
-    ['3,100', many(31, fixedWindow)],
-    ['3,300', many(11, slidingWindow)],
-    ['3,100', [...many(28, fixedWindow), concurrency({ limit: 1 })]],
-    ['30,000', many(100, slidingLog)],
-  ])(
-    '%s are refused before Redis is asked, whatever the outage policy',
-    async ([count, limits], { server, client }) => {
-      const limiter = limiterOn(client, { limits, onStoreError: 'allow' });
-      await expect(tryAcquireAll(entriesOn(limiter, 100))).rejects.toMatchObject({
-        code: 'INVALID_ARGUMENT',
-        message: expect.stringContaining(`3,000 limits in all, but these have ${count}.`),
-      });
-      expect(await scriptCalls(server)).toBe(0);
-    },
-  );
+    ['fixed windows', many(31, fixedWindow)],
+    ['sliding windows', many(11, slidingWindow)],
+    ['places', [...many(28, fixedWindow), concurrency({ limit: 2 })]],
+  ])('more %s are decided entry by entry, and still all or nothing', async ([, limits], { server, client }) => {
+    const limiter = limiterOn(client, { limits }, { clock: manualClock() });
+    const decide = () => tryAcquireAll(entriesOn(limiter, 100));
+    expect(await scriptsFor(server, async () => expect((await decide()).allowed).toBe(true))).toBe(100);
+    await limiter.tryAcquire(5);
+    expect((await decide()).allowed).toBe(false);
+    expect((await limiter.peek(0)).remaining).toBe(1);
+  });
 });
 
 describe('what only the records show', () => {

@@ -7,7 +7,7 @@ import * as commands from './commands.ts';
 import { CANNOT_JOIN } from './lane.ts';
 import type { RecordName } from './operation.ts';
 import { type Link, RedisTable } from './table.ts';
-import { checkJointSize } from './weight.ts';
+import { fitsOneScript } from './weight.ts';
 
 const recordNameOf = ({ table, key }: Entry): RecordName => (table as RedisTable).recordNameOf(key);
 
@@ -65,13 +65,13 @@ export class RedisStore implements Backend {
   }
 
   async #decideSeveral(entries: readonly Entry[]): Promise<Outcome[]> {
-    checkJointSize(entries);
     const { router } = this.#link;
     const decideSteps = (steps: Entry[][]): Promise<Outcome[]> => decideStepByStep(steps, (step) => this.#decide(step));
     const decideOneByOne = (): Promise<Outcome[]> => decideSteps(stepsOf(entries, () => false));
     const wasSharded = router.isSharded;
     const steps = wasSharded ? stepsOf(entries, (a, b) => recordNameOf(a).shard === recordNameOf(b).shard) : [];
     if (steps.length > 1) return await decideSteps(steps);
+    if (!fitsOneScript(entries)) return await decideOneByOne();
     try {
       return (await this.#decideJointly(entries)) ?? (await decideOneByOne());
     } catch (error) {

@@ -1,7 +1,6 @@
 // How much work an operation is for the script, as far as its caller can know. Stored limits may make it more.
 import { Mechanism } from '../../algorithms/meter.ts';
 import type { Plan } from '../../algorithms/plan.ts';
-import { HeadgateError } from '../../errors.ts';
 import type { Entry } from '../backend.ts';
 
 /** About half of the steps after which the script stops by itself. */
@@ -24,18 +23,13 @@ const MAX_JOINT_LIMITS = 3000;
 /** A limit that keeps a list takes as long as this many counters, once the list is full. */
 const PER_LIMIT_WITH_LIST = 3;
 
-/** Refuses a joint decision that would hold Redis for long, since a script cannot stop within one. */
-export function checkJointSize(entries: readonly Entry[]): void {
+/** False for a joint decision that would hold Redis for long, since a script cannot stop within one. */
+export function fitsOneScript(entries: readonly Entry[]): boolean {
   let count = 0;
   for (const { call } of entries) {
     for (const { mechanism, isConcurrency } of call.plan.meters) {
       count += isConcurrency || mechanism === Mechanism.SLIDING ? PER_LIMIT_WITH_LIST : 1;
     }
   }
-  if (count <= MAX_JOINT_LIMITS) return;
-  throw new HeadgateError(
-    'INVALID_ARGUMENT',
-    `On Redis the entries of one decision may have 3,000 limits in all, but these have ${count.toLocaleString('en-US')}. ` +
-      'A sliding window, log or concurrency limit counts as 3. Give fewer entries, or fewer limits.',
-  );
+  return count <= MAX_JOINT_LIMITS;
 }
