@@ -31,6 +31,7 @@ async function costTable() {
         variant: 'customers',
         quota,
         isStored,
+        hasNoBaseline: true,
       }));
       const [fixed, calendar] = await measureDecisions({ ...settings, keyCount: 10_000, rows }, SETTINGS);
       for (const [whose, field] of Object.entries({ Node: 'nodeCpuUs', Redis: 'cpuUs' })) {

@@ -29,7 +29,7 @@ export function chosenRows(rows) {
   return rows
     .filter(({ label, isPeer }) => isPeer || label.includes(BENCH_ROWS ?? ''))
     .flatMap((row) => {
-      if (!baselineDist || row.library !== 'headgate') return [row];
+      if (!baselineDist || row.library !== 'headgate' || row.hasNoBaseline) return [row];
       const { target, cpuTarget, label, ...same } = row;
       // Its own prefix keeps the two builds' records apart.
       return [row, { ...same, label: label.replace('headgate', 'baseline'), baselineDist, prefix: 'bl' }];

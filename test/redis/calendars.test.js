@@ -138,7 +138,9 @@ describe.each([
 
   it.each(['tryConsume', 'peek', 'acquire'])('learns those of a full batch of %s at once', async (method) => {
     const { limiter, elsewhere } = await setup();
-    const limitsOf = (key) => ({ quota: key % 2 ? newQuota() : '5/hour', a: '9/hour', b: '9/day', c: '9/min' });
+    // Enough that starting the batch again for each question would use up the script's steps.
+    const others = Object.fromEntries([...'abcdefghi'].map((name) => [name, '9/hour']));
+    const limitsOf = (key) => ({ quota: key % 2 ? newQuota() : '5/hour', ...others });
     await times(64, (key) => elsewhere.setLimits(key, limitsOf(key)));
     const { trips, result } = await counted(() => times(64, (key) => limiter[method](key)));
     expect(trips).toBe(2);
