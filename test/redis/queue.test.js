@@ -5,6 +5,7 @@ import { redisStore } from 'headgate/redis';
 import { describe, expect } from 'vitest';
 import { Backlog } from '../../src/stores/redis/backlog.ts';
 import { Distance, Flow } from '../../src/stores/redis/flow.ts';
+import { LATE } from '../../src/stores/redis/protocol.ts';
 import { until } from '../support/until.js';
 import { countAllowed, hourly, limiterOn, PATIENT, scriptCalls, test, times, watch } from './harness.js';
 
@@ -33,6 +34,17 @@ function tap(client) {
   return seen;
 }
 
+/** Passes an ioredis client's batches on one at a time, but answers the first `count` as late, each after `eachMs`. */
+function makeLate(client, count, eachMs) {
+  const send = client.evalsha.bind(client);
+  let ahead = Promise.resolve();
+  let left = count;
+  client.evalsha = (...args) => {
+    ahead = ahead.then(() => (left-- > 0 ? sleep(eachMs).then(() => [LATE, Date.now()]) : send(...args)));
+    return ahead;
+  };
+}
+
 describe('a burst', () => {
   test('that outlasts the timeout on a narrow link is no outage', async ({ proxy, connect }) => {
     const limiter = limiterOn(await connect('ioredis 6', proxy), { limits: '1/hour' }, { timeout: 1000 });
@@ -42,6 +54,35 @@ describe('a burst', () => {
     proxy.requests.bytesPerSecond = 70_000;
     const decisions = await times(1280, (index) => limiter.tryConsume(`${index % 640}`.padEnd(120, 'x')));
     expect({ allowed: countAllowed(decisions), events }).toEqual({ allowed: 640, events: [] });
+  });
+
+  test('whose batches are late behind late ones is no outage', async ({ client }) => {
+    const limiter = limiterOn(client, { limits: '1/hour' }, { timeout: 1000 });
+    const { events } = watch(limiter);
+    await limiter.tryConsume('warm');
+    makeLate(client, 16, 80);
+    const decisions = await times(2560, (index) => limiter.tryConsume(index % 1280));
+    expect({ allowed: countAllowed(decisions), events }).toEqual({ allowed: 1280, events: [] });
+  });
+
+  test('that is all in flight is no outage for a call made behind it', async ({ client }) => {
+    const limiter = limiterOn(client, { limits: '1/hour' }, { timeout: 1000 });
+    const { events } = watch(limiter);
+    await limiter.tryConsume('warm');
+    makeLate(client, 8, 160);
+    const burst = times(512, (key) => limiter.tryConsume(key));
+    await nextTurn();
+    const behind = await limiter.tryConsume('behind');
+    expect({ allowed: countAllowed([...(await burst), behind]), events }).toEqual({ allowed: 513, events: [] });
+  });
+
+  test('whose every batch is late ends as an outage', async ({ client }) => {
+    const limiter = limiterOn(client, { limits: '1/hour', onStoreError: 'deny' }, { timeout: 300 });
+    watch(limiter);
+    await until('Redis answers', async () => (await limiter.peek('warm')).allowed);
+    makeLate(client, Infinity, 5);
+    const decisions = await times(1280, (key) => limiter.tryConsume(key));
+    expect(new Set(decisions.map(({ reason }) => reason))).toEqual(new Set(['unavailable']));
   });
 
   test('sends the script once to a server that has lost it', async ({ server, client }) => {
@@ -55,9 +96,9 @@ describe('a burst', () => {
 });
 
 describe('what may be in flight, with a round trip of 1 ms and a timeout of 500', () => {
-  function fullBatchesAfter(tookMs, isLate) {
+  function fullBatchesAfter(tookMs, isLate, firstMs = 1) {
     const flow = new Flow(500, 1, new Distance());
-    flow.noteReply({ deliveredMs: 0, load: 64, loadAhead: 0, allLoadAhead: 0, isInBurst: true }, 1, false);
+    flow.noteReply({ deliveredMs: 0, load: 64, loadAhead: 0, allLoadAhead: 0, isInBurst: true }, firstMs, false);
     flow.noteReply(
       { deliveredMs: 0, load: 64, loadAhead: 15 * 64, allLoadAhead: 15 * 64, isInBurst: true },
       tookMs,
@@ -72,8 +113,13 @@ describe('what may be in flight, with a round trip of 1 ms and a timeout of 500'
     ['grows to what takes 100 ms', 80, false, 21],
     ['stays after a slow reply, which may be the link', 400, false, 16],
     ['falls to what takes 100 ms after a missed deadline', 600, true, 3],
+    ['halves after a missed deadline, however quick the reply', 20, true, 8],
   ])('%s', ([, tookMs, isLate, expected]) => {
     expect(fullBatchesAfter(tookMs, isLate)).toBe(expected);
+  });
+
+  test('falls after a missed deadline, though a busy process read the first reply as late as that', () => {
+    expect(fullBatchesAfter(800, true, 800)).toBe(6);
   });
 });
 

@@ -93,18 +93,22 @@ export class Flow {
       this.window = Math.max(this.window, this.startWindow);
       return;
     }
+    // A busy process reads a reply late. Taken for the distance, that time would have the window aim past the deadline.
+    if (isLate) distance.anyBatchMs = Math.min(distance.anyBatchMs, this.timeoutMs / 2);
     const unqueuedMs = distance.anyBatchMs;
     const spareMs = Math.min(MAX_QUEUEING_MS, Math.max(0, this.timeoutMs - unqueuedMs) / 5);
     const queuedMs = tookMs - unqueuedMs;
     // At the rate that this batch saw, so much would use up the time to spare.
     const fitting = (carried * (unqueuedMs + spareMs)) / tookMs;
-    if (queuedMs <= spareMs) {
+    if (isLate) {
+      this.window = Math.max(FULL_BATCH_LOAD, Math.min(this.window, fitting, carried / 2));
+    } else if (queuedMs <= spareMs) {
       const wider = queuedMs <= spareMs / 4 ? 2 * carried : Math.min(2 * carried, fitting);
       this.window = Math.min(MAX_WINDOW, Math.max(this.window, wider));
     } else if (trip.isInBurst) {
       // A slow reply may be none of our doing, and a narrow window would then queue a steady load. So it takes a missed
       // deadline to go below the start.
-      const least = isLate || this.window < this.startWindow ? FULL_BATCH_LOAD : this.startWindow;
+      const least = this.window < this.startWindow ? FULL_BATCH_LOAD : this.startWindow;
       this.window = Math.max(least, Math.min(this.window, fitting));
     }
   }

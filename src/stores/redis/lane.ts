@@ -7,7 +7,7 @@ import { Backlog, batchOf } from './backlog.ts';
 import type { Batch, Leftovers } from './batch.ts';
 import { Doubt } from './doubt.ts';
 import { Flight } from './flight.ts';
-import { Flow, START_WINDOW } from './flow.ts';
+import { Flow, FULL_BATCH_LOAD, START_WINDOW } from './flow.ts';
 import { hasStrayBrace } from './keys.ts';
 import type { Operation } from './operation.ts';
 import { Replies } from './replies.ts';
@@ -49,6 +49,8 @@ export class Lane implements Recipient {
   private isFlushDue = false;
   /** Whether the backlog has held more than could go at once, since it was last empty. */
   private isInBurst = false;
+  /** The last batch of a burst, while it is in flight. What is sent meanwhile waits behind that burst too. */
+  private endOfBurst: Flight | undefined;
   /** Since when the first batch has been kept back to gather calls, if it has. */
   private heldSinceMs: number | undefined;
 
@@ -178,7 +180,8 @@ export class Lane implements Recipient {
     const { sender, traffic } = this.network;
     const parcel = sender.pack(batch, this.shardPrefix, isSolo, isProbe);
     const flight = new Flight(batch, parcel, leftMs, this.flow.load, traffic.load);
-    if (this.isInBurst || traffic.load - this.flow.load >= START_WINDOW) traffic.countInBurst(flight);
+    if (this.isInBurst) this.endOfBurst = flight;
+    if (this.endOfBurst !== undefined || traffic.load - this.flow.load >= START_WINDOW) traffic.countInBurst(flight);
     traffic.add(flight);
     this.flights.add(flight);
     this.flow.load += flight.load;
@@ -226,8 +229,7 @@ export class Lane implements Recipient {
   private sendAgain(flight: Flight, reason: 'late' | 'no-script' | 'not-yet'): void {
     const { parcel } = flight;
     const { traffic } = this.network;
-    // It missed its deadline behind batches that ran, or behind the script: the delay is of our own making.
-    if (reason === 'late' && flight.isInBurst && (flight.sentMs < traffic.progressMs || parcel.hasScript)) {
+    if (reason === 'late' && this.wasDelayedByUs(flight)) {
       this.noteAnswer(flight, monotonicMs(), true);
       this.takeBack(flight, { operations: flight.batch.operations, isMoving: false });
       return;
@@ -238,6 +240,14 @@ export class Lane implements Recipient {
     this.watchdog.allowForStall();
     if (flight.leftMs > 0 && parcel.isReceiptKept) this.network.sender.deliver(flight, this);
     else this.fail(flight);
+  }
+
+  /**
+   * Whether it waited behind batches that ran, the script, or batches that were late too. That last cannot go on for
+   * ever: each late batch narrows the window, until none is sent behind a full one.
+   */
+  private wasDelayedByUs({ isInBurst, sentMs, parcel, loadAhead }: Flight): boolean {
+    return isInBurst && (sentMs < this.network.traffic.progressMs || parcel.hasScript || loadAhead >= FULL_BATCH_LOAD);
   }
 
   /** The server has found a batch's keys to be in several slots. */
@@ -287,6 +297,7 @@ export class Lane implements Recipient {
   private land(flight: Flight): void {
     flight.isOver = true;
     this.flights.delete(flight);
+    if (flight === this.endOfBurst) this.endOfBurst = undefined;
     this.flow.load -= flight.load;
     this.network.traffic.remove(flight);
     if (flight.doubt === undefined) this.network.sender.release(flight.parcel);
