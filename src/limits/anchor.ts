@@ -17,6 +17,7 @@ const HOUR_MS = 3_600_000;
 const MAX_ISO_LENGTH = 40;
 const MAX_CACHED_TEXTS = 40_000;
 
+const DATE_AS_NUMBER = /^(20\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])$/;
 const ISO_TEXT =
   /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(?:(:\d\d)(?:\.(\d{1,9}))?)?(Z|([+-])([01]\d|2[0-3])(?::?([0-5]\d))?)?)?$/;
 
@@ -48,6 +49,10 @@ export function checkAnchor(anchor: unknown, code: InputCode): number | string {
       code,
       `anchor is ${ms}, but must be a moment, not a day of the month. Write a date such as ${date}.`,
     );
+  }
+  if (ms < FIRST_LIKE_SECONDS && DATE_AS_NUMBER.test(`${ms}`)) {
+    const date = `${ms}`.replace(DATE_AS_NUMBER, "'$1-$2-$3'");
+    throw new HeadgateError(code, `anchor is ${ms}, but a number is epoch milliseconds. For a date, write ${date}.`);
   }
   if (ms >= FIRST_LIKE_SECONDS && ms <= LAST_LIKE_SECONDS && !isDate && ms % HOUR_MS !== 0) {
     const advice = 'If it is in seconds, as billing systems often give it, multiply it by 1000.';

@@ -61,6 +61,10 @@ describe('anchor', () => {
     expect(errorOf({ anchor })).toMatch(/^anchor is .* Write a Date, whole epoch milliseconds, or ISO text/);
   });
 
+  it('a date written as a number is an error that gives its text', () => {
+    expect(() => calendarWindow({ limit: 1, per: 'month', anchor: 20260131 })).toThrow("write '2026-01-31'.");
+  });
+
   it.each([1, 15, 31])('%i, a day of the month, is an error that gives the date to write', (anchor) => {
     expect(errorOf({ anchor })).toContain(`'2026-01-${String(anchor).padStart(2, '0')}'`);
   });
