@@ -1,6 +1,7 @@
 // Redis Enterprise's standard hashing takes a name's tag by `.*\{(?<tag>.*)\}.*`, so that of `{a}b}` is `a}b`.
 import { concurrency, slidingLog, tryConsumeAll } from 'headgate';
 import { describe, expect } from 'vitest';
+import { SCRIPT } from '../../src/stores/redis/script.generated.ts';
 import { countAllowed, hourly, limiterOn, recordKeys, test, times, watch } from './harness.js';
 
 const KEYS = ['bob}', '{x}', '}', 'a{b', 'ann', 'eve'];
@@ -24,12 +25,7 @@ local redis = setmetatable({
 
 function hashingGreedily(client) {
   const send = client.eval.bind(client);
-  let guarded;
-  client.eval = (script, ...rest) => {
-    guarded = GUARD + script;
-    return send(guarded, ...rest);
-  };
-  client.evalsha = (_, ...rest) => send(guarded, ...rest);
+  client.evalsha = (_, ...rest) => send(GUARD + SCRIPT, ...rest);
   return client;
 }
 

@@ -9,6 +9,7 @@ import {
   tryConsumeAll,
 } from 'headgate';
 import { describe, expect } from 'vitest';
+import { SCRIPT } from '../../src/stores/redis/script.generated.ts';
 import { limiterOn, scriptCalls, test, times } from './harness.js';
 
 const many = (count, algorithm, limit = 2) =>
@@ -16,6 +17,7 @@ const many = (count, algorithm, limit = 2) =>
 const entriesOn = (limiter, count) => Array.from({ length: count }, (_, key) => ({ limiter, key }));
 
 async function scriptsFor(server, work) {
+  await server.command('SCRIPT', 'LOAD', SCRIPT);
   const before = await scriptCalls(server);
   await work();
   return (await scriptCalls(server)) - before;

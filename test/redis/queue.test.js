@@ -6,6 +6,7 @@ import { describe, expect } from 'vitest';
 import { Backlog } from '../../src/stores/redis/backlog.ts';
 import { Distance, Flow } from '../../src/stores/redis/flow.ts';
 import { LATE } from '../../src/stores/redis/protocol.ts';
+import { SCRIPT } from '../../src/stores/redis/script.generated.ts';
 import { until } from '../support/until.js';
 import { countAllowed, hourly, limiterOn, PATIENT, scriptCalls, test, times, watch } from './harness.js';
 
@@ -92,6 +93,22 @@ describe('a burst', () => {
     const { sent } = tap(client);
     expect(countAllowed(await times(1000, (key) => limiter.tryConsume(key)))).toBe(1000);
     expect(sent.filter(({ method }) => method === 'eval')).toHaveLength(1);
+  });
+});
+
+describe("a new store's first call", () => {
+  test('sends the script only to a server that lacks it', async ({ client }) => {
+    const { sent } = tap(client);
+    for (let store = 0; store < 2; store++) await limiterOn(client, { limits: '9/hour' }).tryConsume('k');
+    expect(sent.map(({ method }) => method)).toEqual(['evalsha', 'eval', 'evalsha']);
+  });
+
+  test('is no outage where loading the script takes most of the timeout', async ({ proxy, connect }) => {
+    const limiter = limiterOn(await connect('ioredis 6', proxy), { limits: '9/hour' }, { timeout: 1500 });
+    // Three trips and the script come to more than the timeout, and the script alone to over half.
+    proxy.replies.delayMs = 250;
+    proxy.requests.bytesPerSecond = SCRIPT.length / 0.85;
+    expect(await limiter.tryConsume('k')).toMatchObject({ degraded: false, remaining: 8 });
   });
 });
 

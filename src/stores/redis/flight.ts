@@ -17,6 +17,7 @@ export class Flight implements Trip, Watched {
   /** When its callers stop waiting. */
   expiresMs: number;
   reprieves = 0;
+  restarts = 0;
   /** Whether an answer to an earlier batch restarts its timeout. */
   isInBurst = false;
   isOver = false;

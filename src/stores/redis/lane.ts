@@ -16,6 +16,8 @@ import type { Traffic } from './traffic.ts';
 
 /** While Redis is behind, a batch with room waits for more calls if this many are in flight. */
 const FLIGHTS_WHILE_BEHIND = 2;
+/** Of a batch's timeout: when Redis asks for the script, and when it has got it. */
+const MAX_RESTARTS = 2;
 const MAX_BACKLOG_CALLS = 1_000_000;
 
 /** Rejects an operation on several records that cannot be reached in one script. Nothing of it has run. */
@@ -235,8 +237,12 @@ export class Lane implements Recipient {
       return;
     }
     if (reason === 'no-script') traffic.noteAnswer(flight, monotonicMs());
-    // Redis has the script by now.
-    if (reason === 'late') parcel.hasScript = false;
+    const hasLoadedScript = reason === 'late' && parcel.hasScript;
+    if (hasLoadedScript) parcel.hasScript = false;
+    // Loading the script is our own delay, and Redis has just answered.
+    if ((reason === 'no-script' || hasLoadedScript) && flight.restarts++ < MAX_RESTARTS) {
+      flight.expiresMs = monotonicMs() + this.network.timeoutMs;
+    }
     this.watchdog.allowForStall();
     if (flight.leftMs > 0 && parcel.isReceiptKept) this.network.sender.deliver(flight, this);
     else this.fail(flight);

@@ -25,8 +25,8 @@ export class Parcel {
   readonly shardPrefix: string;
   readonly receiptName: string;
   readonly packedMs: number = monotonicMs();
-  /** Whether the script itself goes with it. */
-  hasScript: boolean;
+  /** Whether the script itself goes with it. Only a server that asks is sent it: on a narrow link that takes long. */
+  hasScript = false;
   /** The last moment of Redis's time at which it may run. */
   deadlineMs = 0;
   private readonly receiptMs: number;
@@ -38,8 +38,6 @@ export class Parcel {
     this.shardPrefix = envelope.shardPrefix;
     this.receiptName = envelope.receiptName;
     this.receiptMs = envelope.receiptMs;
-    // The first batch brings the script, which saves a round trip on a server that lacks it.
-    this.hasScript = envelope.sequence === 1;
   }
 
   /** Past its receipt's life, a batch that did run would look like one that did not. */
