@@ -1,4 +1,4 @@
-import type { List } from './meter.ts';
+import { type List, ListKind, type PackedList } from './meter.ts';
 import { countWhile } from './search.ts';
 
 const MAX_PAGE_SIZE = 256;
@@ -13,6 +13,16 @@ interface Page {
 export class Holders implements List {
   private pages: Page[] = [];
   private readonly lapsesById = new Map<number, number>();
+
+  static unpack({ numbers }: PackedList): Holders {
+    const holders = new Holders();
+    for (let index = 0; index < numbers.length; index += 2) holders.add(numbers[index + 1], numbers[index]);
+    return holders;
+  }
+
+  get kind(): number {
+    return ListKind.HOLDERS;
+  }
 
   get size(): number {
     return this.lapsesById.size;
@@ -72,6 +82,14 @@ export class Holders implements List {
 
   copy(): Holders {
     return this.shifted(0);
+  }
+
+  /** Each holder's lapse time and id, the earliest first. */
+  pack(): PackedList {
+    const numbers: number[] = [];
+    for (const { lapsesMs, ids } of this.pages)
+      for (const [index, id] of ids.entries()) numbers.push(lapsesMs[index], id);
+    return { numbers };
   }
 
   /** The first page that does not end before this holder, or else the last. */

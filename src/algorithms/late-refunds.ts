@@ -9,14 +9,26 @@
 //
 // So, counting each call at its final cost, a span holds at most three capacities and its own refill. One of the three
 // is the refill of a fill time, which a stepped bucket rounds up.
-import type { Gauge, List, Slots } from './meter.ts';
+import { type Gauge, type List, ListKind, type PackedList, type Slots } from './meter.ts';
 
-class LateRefunds implements List {
+export class LateRefunds implements List {
   run = 0;
   /** When the line was drawn. */
   sinceMs = 0;
   /** What charges from before it have returned. */
   returned = 0;
+
+  static unpack({ numbers }: PackedList): LateRefunds {
+    return Object.assign(new LateRefunds(), { run: numbers[0], sinceMs: numbers[1], returned: numbers[2] });
+  }
+
+  get kind(): number {
+    return ListKind.LATE_REFUNDS;
+  }
+
+  pack(): PackedList {
+    return { numbers: [this.run, this.sinceMs, this.returned] };
+  }
 
   copy(): LateRefunds {
     return Object.assign(new LateRefunds(), this);

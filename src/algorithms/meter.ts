@@ -21,7 +21,18 @@ export const MAX_SPAN_MS = 2 ** 51;
 
 /** State that does not fit in five numbers. */
 export interface List {
+  /** Stored rows hold this, so it never changes. */
+  readonly kind: number;
   copy(): List;
+  /** All that it must remember, for a store that keeps bytes. */
+  pack(): PackedList;
+}
+
+export const ListKind = { SERIES: 1, HOLDERS: 2, LATE_REFUNDS: 3 } as const;
+
+export interface PackedList {
+  readonly numbers: ArrayLike<number>;
+  readonly labels?: readonly (string | null | undefined)[] | undefined;
 }
 
 /** Where slots live: flat numbers, and lists by their slot's offset. */

@@ -1,5 +1,5 @@
-import { calendarOf } from '../limits/calendar.ts';
-import { escapeText } from '../limits/escape.ts';
+import { CALENDAR_UNITS, calendarOf } from '../limits/calendar.ts';
+import { escapeText, unescapeText } from '../limits/escape.ts';
 import type { AnyLimit, NamedLimit } from '../limits/types.ts';
 import { CalendarWindow, longestPeriodMs } from './calendar-window.ts';
 import { Concurrency } from './concurrency.ts';
@@ -79,6 +79,15 @@ function meterOf({ name, limit }: NamedLimit): Meter {
     case 'calendarWindow':
       return new CalendarWindow(spec(limit.limit), calendarOf(limit));
   }
+}
+
+/** A meter that can move and expire the usage of that id, though it knows no limit. Nothing for an unknown algorithm. */
+export function meterOfId(id: string): Meter | undefined {
+  const [, letter, period, name] = /^(.)(\w+):(.*)$/.exec(id) ?? [];
+  const algorithm = Object.entries(LETTERS).find(([, each]) => each === letter)?.[0];
+  const per = algorithm === 'calendarWindow' ? period : Number(period);
+  if (algorithm === undefined || (typeof per === 'string' && !Object.hasOwn(CALENDAR_UNITS, per))) return undefined;
+  return meterOf({ name: unescapeText(name), limit: { algorithm, per, limit: 0, capacity: 0, refill: 1 } as AnyLimit });
 }
 
 /** One process's share of a limit among `instances`: rounded up, and with room for `need` if the whole limit has. */

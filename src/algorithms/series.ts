@@ -1,5 +1,5 @@
 import { ownCopy } from '../limits/text.ts';
-import { type List, MAX_USED } from './meter.ts';
+import { type List, ListKind, MAX_USED, type PackedList } from './meter.ts';
 import { countWhile } from './search.ts';
 
 /** Fewer refunded entries than this are not worth a copy. */
@@ -23,6 +23,23 @@ export class Series implements List {
   first = 0;
   /** The number that the next entry will have. */
   nextNumber = 0;
+
+  static unpack({ numbers, labels }: PackedList): Series {
+    const series = new Series();
+    const count = numbers[1];
+    const numbersAt = 2 + 2 * count;
+    for (let index = 0; index < count; index++) {
+      series.append(numbers[2 + 2 * index], numbers[3 + 2 * index], labels?.[index] ?? undefined);
+    }
+    if (numbers.length > numbersAt)
+      series.numbers = Array.from({ length: count }, (_, index) => numbers[numbersAt + index]);
+    series.nextNumber = numbers[0];
+    return series;
+  }
+
+  get kind(): number {
+    return ListKind.SERIES;
+  }
 
   /** The index after the newest entry's. */
   get end(): number {
@@ -116,12 +133,32 @@ export class Series implements List {
     });
   }
 
+  /** The next number and the count; a time and a cost for each entry; and their numbers, unless consecutive. */
+  pack(): PackedList {
+    if (this.emptiedCount > 0) this.compact();
+    const { first, end } = this;
+    const isConsecutive = first === end || this.numberOf(first) === this.nextNumber - (end - first);
+    const numbers = new Float64Array(2 + (end - first) * (isConsecutive ? 2 : 3));
+    numbers[0] = this.nextNumber;
+    numbers[1] = end - first;
+    for (let index = first, at = 2; index < end; index++, at += 2) {
+      numbers[at] = this.timeOf(index);
+      numbers[at + 1] = this.costOf(index);
+    }
+    if (!isConsecutive) numbers.set((this.numbers as number[]).slice(first), 2 + 2 * (end - first));
+    return { numbers, labels: this.labels?.slice(first) };
+  }
+
+  private numberOf(index: number): number {
+    return this.numbers?.[index] ?? this.nextNumber - this.end + index;
+  }
+
   /** Takes out the entries that have no cost, so that its size follows what is used. */
   private compact(): void {
     const kept = new Series();
     kept.numbers = [];
     for (let index = this.first; index < this.end; index++) {
-      kept.nextNumber = this.numbers?.[index] ?? this.nextNumber - this.end + index;
+      kept.nextNumber = this.numberOf(index);
       if (this.costOf(index) > 0) kept.append(this.timeOf(index), this.costOf(index), this.labelOf(index));
     }
     Object.assign(this, kept, { nextNumber: this.nextNumber });

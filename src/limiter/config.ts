@@ -93,7 +93,7 @@ function readName(name: unknown, store: Backend): string | undefined {
   if (typeof name === 'string' && name !== '' && name.length <= MAX_NAME_LENGTH) return name;
   const problem =
     name === undefined
-      ? 'A limiter on Redis needs a name, by which processes share its usage'
+      ? 'A limiter on a shared store needs a name, by which processes share its usage'
       : `name must be a string of 1 to ${MAX_NAME_LENGTH} characters, but is ${describe(name)}`;
   throw new HeadgateError(CODE, `${problem}. Write, for example, name: 'api'.`);
 }

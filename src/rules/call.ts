@@ -72,6 +72,11 @@ export interface Outcome {
   ageMs: number;
 }
 
+/** Whether one entry's outcome keeps all those decided with it from being charged. */
+export function stopsDecision(call: Call, { verdict }: Outcome): boolean {
+  return isMistake(verdict) || (verdict !== ALLOWED && !call.isShadow);
+}
+
 export function newOutcome(plan: Plan, verdict: number, gauges: Gauge[]): Outcome {
   return {
     plan,

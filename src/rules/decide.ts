@@ -3,7 +3,17 @@
 import { Gauge } from '../algorithms/meter.ts';
 import { NO_LIMITS } from '../algorithms/plan.ts';
 import { startPenalty } from './blocks.ts';
-import { ALLOWED, type Call, isMistake, LIMITED, NO_BLOCK, newOutcome, type Outcome, PEEK } from './call.ts';
+import {
+  ALLOWED,
+  type Call,
+  isMistake,
+  LIMITED,
+  NO_BLOCK,
+  newOutcome,
+  type Outcome,
+  PEEK,
+  stopsDecision,
+} from './call.ts';
 import { charge } from './charge.ts';
 import { alignedTo, timeFor } from './clock.ts';
 import { planInForce, soonestEndMs, storedLimitsOf } from './limits.ts';
@@ -63,8 +73,7 @@ export function decideJointly<Entry extends { readonly call: Call }>(
   if (entries.length === 1) return decideAll(SPEND);
   const checked = decideAll(CHECK);
   if (checked.some(({ verdict }) => isMistake(verdict))) return checked;
-  const passes = checked.every(({ verdict }, index) => verdict === ALLOWED || entries[index].call.isShadow);
-  return decideAll(passes ? SPEND : REFUSE);
+  return decideAll(checked.some((outcome, index) => stopsDecision(entries[index].call, outcome)) ? REFUSE : SPEND);
 }
 
 /** Decides calls on one record in order, and stops after the first refusal. */

@@ -15,7 +15,7 @@ type SetAlarm = (delayMs: number, ring: () => void) => () => void;
 
 const SET_ALARM = Symbol.for('headgate.setAlarm');
 /** Times stay far enough below 2^53 for sums with any span to be exact. This is the year 5138. */
-const MAX_TIME_MS = 1e14;
+export const MAX_TIME_MS = 1e14;
 /** A longer `setTimeout` fires at once. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
 

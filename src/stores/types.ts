@@ -1,7 +1,8 @@
-/** Where limiters keep usage. Made by `memoryStore` or `redisStore`; its insides are not public. */
+/** Where limiters keep usage. Made by `memoryStore`, `redisStore` and their kin; its insides are not public. */
 export interface Store {
+  /** At run time also `'postgres'`, `'sqlite'` or `'custom'`, which would keep programs that cover these from compiling. */
   readonly kind: 'memory' | 'redis';
-  /** Finishes pending work. It never closes a Redis client. */
+  /** Finishes pending work. It never closes your client. */
   close(): Promise<void>;
 }
 

@@ -1,5 +1,5 @@
 import { describe, it } from 'vitest';
-import { expectAgreement, MEMORY, MODEL, useRedis } from './play.js';
+import { CUSTOM, expectAgreement, MEMORY, MODEL, useRedis } from './play.js';
 import { runs } from './random.js';
 import { longScenario, mixedScenario, RATE_KINDS, refundScenario } from './scenarios.js';
 
@@ -10,8 +10,8 @@ const JUMP_MS = 100_000;
 const CALENDARS = ['calendarWindow'];
 const ALL_NEW = { kinds: [...ALL_KINDS, ...CALENDARS, ...CALENDARS], hasStrikes: true, hasMerges: true };
 
-describe('memory, Redis and the model give the same answers', { timeout }, () => {
-  const subjects = [MODEL, MEMORY, redis];
+describe('the stores and the model give the same answers', { timeout }, () => {
+  const subjects = [MODEL, MEMORY, redis, CUSTOM];
 
   it.each([
     ...RATE_KINDS.map((kind) => [kind, { kinds: [kind] }]),
@@ -41,14 +41,14 @@ describe('memory, Redis and the model give the same answers', { timeout }, () =>
   );
 });
 
-describe('memory and Redis agree where the model has no opinion', { timeout }, () => {
+describe('the stores agree where the model has no opinion', { timeout }, () => {
   it.each([
     ['small counts', { backMs: 0 }],
     ['extreme counts', { isExtreme: true }],
     ['clock jumps', { backMs: JUMP_MS }],
     ['calendars, strikes and merges', ALL_NEW],
   ])('switched alignments, clashing entries and huge debts: %s', (_, shape) =>
-    expectAgreement([MEMORY, redis], runs(24), (random) =>
+    expectAgreement([MEMORY, redis, CUSTOM], runs(24), (random) =>
       mixedScenario(random, { kinds: ALL_KINDS, isWild: true, hasShadow: true, ...shape }),
     ),
   );

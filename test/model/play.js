@@ -2,6 +2,8 @@
 import { inspect, isDeepStrictEqual } from 'node:util';
 import * as headgate from 'headgate';
 import { redisStore } from 'headgate/redis';
+import { customStore } from 'headgate/store';
+import { mapDriver } from '../support/map-driver.js';
 import { sharedRedis } from '../support/shared-redis.js';
 import * as model from './model.js';
 import { randomFor, SEED } from './random.js';
@@ -14,6 +16,11 @@ const RUNS_AT_ONCE = 8;
 
 export const MODEL = { name: 'model', api: model, makeStore: model.modelStore };
 export const MEMORY = { name: 'memory', api: headgate, makeStore: headgate.memoryStore };
+export const CUSTOM = {
+  name: 'custom',
+  api: headgate,
+  makeStore: (options) => customStore(mapDriver(), { timeout: 30_000, ...options }),
+};
 
 /** Starts a Redis for the calling test file. Its stores use what `clientOf` makes of its client. */
 export function useRedis(clientOf = (client) => client) {

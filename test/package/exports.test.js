@@ -24,6 +24,7 @@ const EXPORTS = {
     'tryConsumeAll',
   ],
   'headgate/redis': ['redisStore'],
+  'headgate/store': ['checkStore', 'customStore'],
   'headgate/outbound': ['throttledFetch'],
   'headgate/express': ['rateLimit'],
   'headgate/fastify': ['rateLimit'],

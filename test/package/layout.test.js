@@ -8,7 +8,8 @@ const LAYERS = [
   ['http', 'outbound', 'telemetry'],
   ['index.ts'],
   ['limiter'],
-  ['stores/redis', 'stores/memory'],
+  ['stores/redis', 'stores/memory', 'stores/postgres', 'stores/sqlite'],
+  ['stores/custom'],
   ['stores/shared'],
   ['stores'],
   ['rules'],
@@ -26,8 +27,9 @@ function placeOf(file) {
 
 function isAllowed([from, to]) {
   const [source, target] = [placeOf(from), placeOf(to)];
-  // The limiter knows Redis only as a store, which keeps Redis out of the root entry.
-  if (target.folder === 'stores/redis') return source.folder === target.folder;
+  // The limiter knows a database only as a store, which keeps each out of the root entry.
+  if (/^stores\/(redis|postgres|sqlite)/.test(target.folder)) return source.folder === target.folder;
+  if (target.folder === 'stores/custom') return /^stores\/(custom|postgres|sqlite)/.test(source.folder);
   if (source.depth === 0 && /^(stores|rules|algorithms)/.test(target.folder)) return false;
   return source.folder === target.folder || source.depth < target.depth;
 }
@@ -50,6 +52,8 @@ test.each([
   ['limits/key.ts', 'algorithms/plan.ts'],
   ['stores/memory/index.ts', 'limiter/types.ts'],
   ['limiter/types.ts', 'stores/redis/index.ts'],
+  ['limiter/config.ts', 'stores/custom/store.ts'],
+  ['stores/custom/store.ts', 'stores/postgres/index.ts'],
   ['http/web.ts', 'outbound/index.ts'],
   ['errors.ts', 'index.ts'],
   ['rules/decide.ts', 'stores/backend.ts'],
@@ -61,7 +65,8 @@ test.each([
 });
 
 test('nothing asks a store which kind it is', () => {
-  const asks = (file) => /\bkind\s*[!=]==?\s*'(memory|redis)'/.test(readFileSync(`src/${file}`, 'utf8'));
+  const asks = (file) =>
+    /\bkind\s*[!=]==?\s*'(memory|redis|postgres|sqlite|custom)'/.test(readFileSync(`src/${file}`, 'utf8'));
   expect([...new Set(imports.flat())].filter(asks)).toEqual([]);
 });
 

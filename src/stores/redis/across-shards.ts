@@ -1,7 +1,7 @@
 // A decision whose records no one script can reach: entries are taken in order, and given back on a refusal.
 
 import { refundOf } from '../../rules/adjust.ts';
-import { ALLOWED, type Call, CONSUME, HOLD, isMistake, NEEDS_PERMIT, type Outcome } from '../../rules/call.ts';
+import { ALLOWED, CONSUME, HOLD, NEEDS_PERMIT, type Outcome, stopsDecision } from '../../rules/call.ts';
 import { chargeTo } from '../../rules/cost.ts';
 import type { Entry } from '../backend.ts';
 
@@ -14,11 +14,6 @@ export function stepsOf(entries: readonly Entry[], belongTogether: (a: Entry, b:
     else steps.push([entry]);
   }
   return steps;
-}
-
-/** Whether one entry's outcome keeps all those decided with it from being charged. */
-export function stopsDecision(call: Call, { verdict }: Outcome): boolean {
-  return isMistake(verdict) || (verdict !== ALLOWED && !call.isShadow);
 }
 
 /** `decide` is all or nothing for one step. The outcomes end with the step that was refused. */

@@ -1,12 +1,7 @@
 import type { Plan } from '../../algorithms/plan.ts';
 import type { Call } from '../../rules/call.ts';
+import type { Aftercare, RecordName } from '../shared/aftercare.ts';
 import type { Reader } from './reply.ts';
-
-/** Where a record is. */
-export interface RecordName {
-  readonly key: string;
-  readonly shard: number;
-}
 
 /** Gives the numbers by which a batch's operations name its keys, plans and calls. */
 export interface Numbering {
@@ -25,15 +20,6 @@ export interface Command<Result = unknown> {
   write(keyIndex: number, numbering: Numbering): unknown[];
   /** Takes its result from the reply. */
   read(reader: Reader): Result;
-}
-
-/** Learns what became of an operation whose caller was told that it failed. */
-export interface Aftercare {
-  /** For how long that is worth finding out. */
-  readonly keepMs: number;
-  /** There is no result if its record had a fault. */
-  ran(operation: Operation, result: unknown): void;
-  didNotRun(): void;
 }
 
 /** One caller's request: a decision on one record, or a command. */

@@ -1,13 +1,16 @@
+import type { Adjustment } from '../../rules/adjust.ts';
 import type { Call } from '../../rules/call.ts';
 import { detached, isRequestBound } from '../../runtime.ts';
 import { timeOn } from '../clock.ts';
+import type { Aftercare, RecordName } from '../shared/aftercare.ts';
 import { Corrections } from '../shared/corrections.ts';
+import type { Courier } from '../shared/corrector.ts';
 import { Health } from '../shared/health.ts';
 import type { Clock } from '../types.ts';
 import type { Connection } from './clients.ts';
 import * as commands from './commands.ts';
 import { CANNOT_JOIN, Lane, type Network } from './lane.ts';
-import { type Aftercare, type Command, Operation, type RecordName } from './operation.ts';
+import { type Command, Operation } from './operation.ts';
 import { Sender } from './sender.ts';
 import { Traffic } from './traffic.ts';
 
@@ -17,7 +20,7 @@ const MIXED = -1;
 const SHARDS_PER_WINDOW = 4;
 
 /** Puts each operation in its lane: one for a single server, one for each shard on Cluster. */
-export class Router implements Network {
+export class Router implements Network, Courier {
   readonly connection: Connection;
   readonly sender: Sender;
   readonly traffic: Traffic;
@@ -55,6 +58,10 @@ export class Router implements Network {
     this.send(operation);
     if (isRequestBound) this.track(operation.result);
     return operation.result as Promise<Result>;
+  }
+
+  adjust(recordName: RecordName, adjustment: Adjustment, aftercare: Aftercare): Promise<void> {
+    return this.request(recordName, undefined, commands.adjust(adjustment), aftercare);
   }
 
   laneOf({ shard }: RecordName): number {

@@ -1,11 +1,11 @@
 import type { Outcome } from '../../rules/call.ts';
 import type { Backend, Entry } from '../backend.ts';
+import type { RecordName } from '../shared/aftercare.ts';
 import { TablesByName } from '../tables.ts';
 import type { Clock } from '../types.ts';
 import { decideStepByStep, stepsOf } from './across-shards.ts';
 import * as commands from './commands.ts';
 import { CANNOT_JOIN } from './lane.ts';
-import type { RecordName } from './operation.ts';
 import { type Link, RedisTable } from './table.ts';
 import { fitsOneScript } from './weight.ts';
 

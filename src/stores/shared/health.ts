@@ -9,6 +9,8 @@ const PAUSE_AFTER_ERROR_MS = 100;
 export interface Client {
   /** False only when the client says that it is not connected. */
   isReady(): boolean;
+  /** False while a probe would only add to what is stuck. */
+  mayProbe?(): boolean;
 }
 
 interface Down {
@@ -56,7 +58,7 @@ export class Health {
       down.wasDisconnected = true;
       return false;
     }
-    if (!down.wasDisconnected && monotonicMs() < down.probeAtMs) return false;
+    if ((!down.wasDisconnected && monotonicMs() < down.probeAtMs) || this.client.mayProbe?.() === false) return false;
     down.wasDisconnected = false;
     down.probeAtMs = monotonicMs() + this.timeoutMs + PAUSE_AFTER_TIMEOUT_MS;
     return true;

@@ -3,15 +3,19 @@
 
 import { HeadgateError } from '../../errors.ts';
 import { type Adjustment, refundOf } from '../../rules/adjust.ts';
-import { ALLOWED, type Call, HOLD, type Outcome } from '../../rules/call.ts';
+import { ALLOWED, type Call, HOLD, type Outcome, stopsDecision } from '../../rules/call.ts';
 import { monotonicMs } from '../../runtime.ts';
 import { isRecordError } from '../record-error.ts';
-import { MAX_OWED_MS, type Owed } from '../shared/corrections.ts';
-import type { DenyCache } from '../shared/deny-cache.ts';
-import { stopsDecision } from './across-shards.ts';
-import * as commands from './commands.ts';
-import type { Aftercare, Operation, RecordName } from './operation.ts';
-import type { Router } from './router.ts';
+import type { Aftercare, CaredFor, RecordName } from './aftercare.ts';
+import { type Corrections, MAX_OWED_MS, type Owed } from './corrections.ts';
+import type { DenyCache } from './deny-cache.ts';
+
+/** How corrections reach a store. */
+export interface Courier {
+  readonly corrections: Corrections;
+  laneOf(recordName: RecordName): number;
+  adjust(recordName: RecordName, adjustment: Adjustment, aftercare: Aftercare): Promise<void>;
+}
 
 /** Nearly every batch has a permit, and a charge that stays only allows less, so their receipts are not kept long. */
 const PLAIN_PERMIT_MS = 30_000;
@@ -20,14 +24,14 @@ const ignore = (): void => {};
 const hasPlace = ({ plan }: Call): boolean => plan.hasConcurrency;
 
 export class Corrector {
-  readonly router: Router;
+  readonly courier: Courier;
   readonly denyCache: DenyCache | undefined;
   // Shared, so that a call makes none of its own.
   private readonly ofPlainPermit = this.ofLonePermit(PLAIN_PERMIT_MS);
   private readonly ofPlace = this.ofLonePermit(MAX_OWED_MS);
 
-  constructor(router: Router, denyCache: DenyCache | undefined) {
-    this.router = router;
+  constructor(courier: Courier, denyCache: DenyCache | undefined) {
+    this.courier = courier;
     this.denyCache = denyCache;
   }
 
@@ -57,7 +61,7 @@ export class Corrector {
   }
 
   private ofLonePermit(keepMs: number): Aftercare {
-    const ran = (operation: Operation, result: unknown): void => {
+    const ran = (operation: CaredFor, result: unknown): void => {
       if (result !== undefined) this.giveBack(operation, operation.call as Call, (result as Outcome[])[0]);
     };
     return { keepMs, ran, didNotRun: ignore };
@@ -75,7 +79,7 @@ export class Corrector {
     if (outcome.verdict !== ALLOWED) return;
     const correction = new Correction(this, { key, shard }, refundOf(call, outcome, false));
     // At once, since `close()` must find it there.
-    this.router.corrections.add(correction);
+    this.courier.corrections.add(correction);
     correction.retry();
   }
 }
@@ -97,13 +101,12 @@ class Correction implements Owed, Aftercare {
   }
 
   get lane(): number {
-    return this.corrector.router.laneOf(this.recordName);
+    return this.corrector.courier.laneOf(this.recordName);
   }
 
   async send(): Promise<void> {
-    const { router, denyCache } = this.corrector;
-    const request = (): Promise<void> =>
-      router.request(this.recordName, undefined, commands.adjust(this.adjustment), this);
+    const { courier, denyCache } = this.corrector;
+    const request = (): Promise<void> => courier.adjust(this.recordName, this.adjustment, this);
     this.state = 'sent';
     try {
       await (denyCache ? denyCache.change(this.recordName.key, request) : request());
@@ -120,19 +123,19 @@ class Correction implements Owed, Aftercare {
 
   ran(): void {
     this.state = 'done';
-    this.corrector.router.corrections.delete(this);
+    this.corrector.courier.corrections.delete(this);
   }
 
   didNotRun(): void {
     this.state = 'unsent';
-    this.corrector.router.corrections.add(this);
+    this.corrector.courier.corrections.add(this);
   }
 
   private noteFailure(error: unknown): void {
     if (this.state !== 'sent') return;
-    // A broken clock, or a record that the script cannot change, will be no different next time.
+    // A broken clock, or a record that the store cannot change, will be no different next time.
     const isOutage = error instanceof HeadgateError && error.code === 'STORE_ERROR' && !isRecordError(error);
-    if (isOutage) this.corrector.router.corrections.add(this);
+    if (isOutage) this.corrector.courier.corrections.add(this);
     else this.ran();
   }
 }
