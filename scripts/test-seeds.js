@@ -57,7 +57,7 @@ const allFiles = findPropertyTests();
 const chosen = allFiles.filter((file) => wanted.length === 0 || wanted.some((word) => file.includes(word)));
 if (chosen.length === 0) fail(`No property test matches. There are: ${allFiles.join(', ')}.`);
 
-setUp({ programs: ['redis-server'] });
+setUp({ programs: ['redis-server'], betterSqlite: 'quick' });
 // `npm test` has tried the default seed.
 const first = process.env.HEADGATE_SEED ? SEED : SEED + 1;
 const last = first + Number(count) - 1;

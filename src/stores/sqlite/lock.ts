@@ -1,0 +1,78 @@
+// SQLite waits for a lock by putting the thread to sleep. Here its waiting is switched off, and done on timers.
+import { monotonicMs, sleep } from '../../runtime.ts';
+import { type Connection, isBusy, isInTransaction, type Statement } from './connection.ts';
+import { type Turn, turnOf } from './turn.ts';
+
+const POLL_MS = 1;
+/** A longer sleep was a stall of this process, and says nothing about the lock. */
+const MAX_COUNTED_POLL_MS = 10;
+
+/** Runs work on a connection when its file is free. */
+export class Lock {
+  private readonly connection: Connection;
+  private readonly patienceMs: number;
+  private readonly turn: Turn;
+  private busyTimeout: Statement<{ timeout: number | bigint }> | undefined;
+
+  constructor(connection: Connection, patienceMs: number) {
+    this.connection = connection;
+    this.patienceMs = patienceMs;
+    this.turn = turnOf(connection);
+  }
+
+  /** Tries `work` until it finds the file free. It must change nothing when it throws. */
+  async whenFree<Result>(work: () => Result): Promise<Result> {
+    if (this.turn.isOver) await this.turn.rest();
+    for (let waitedMs = 0; ; ) {
+      const startMs = monotonicMs();
+      try {
+        const result = this.withoutWaiting(work);
+        this.turn.count(startMs, monotonicMs());
+        return result;
+      } catch (error) {
+        if (!isBusy(error) || waitedMs >= this.patienceMs) throw error;
+      }
+      this.turn.noteRival(startMs);
+      await sleep(POLL_MS);
+      waitedMs += Math.min(monotonicMs() - startMs, MAX_COUNTED_POLL_MS);
+    }
+  }
+
+  /**
+   * A transaction never spans an `await`, so none of the application's statements can fall inside it.
+   * EXCLUSIVE equals IMMEDIATE in WAL mode. In the others it meets readers before the work is done, not at the commit.
+   */
+  inTransaction(work: () => void): void {
+    this.connection.exec('BEGIN EXCLUSIVE');
+    try {
+      work();
+      this.connection.exec('COMMIT');
+    } catch (error) {
+      try {
+        this.connection.exec('ROLLBACK');
+      } catch {
+        // After some errors, such as a full disk, SQLite has already rolled back.
+      }
+      throw error;
+    }
+  }
+
+  private withoutWaiting<Result>(work: () => Result): Result {
+    const { connection } = this;
+    // Joining it would let the application's rollback undo charges.
+    if (isInTransaction(connection)) {
+      throw Object.assign(new Error('The application has a transaction open on the same connection'), {
+        code: 'SQLITE_BUSY',
+      });
+    }
+    this.busyTimeout ??= connection.prepare('PRAGMA busy_timeout');
+    const applicationsMs = Number(this.busyTimeout.get()?.timeout);
+    if (applicationsMs === 0) return work();
+    connection.exec('PRAGMA busy_timeout = 0');
+    try {
+      return work();
+    } finally {
+      connection.exec(`PRAGMA busy_timeout = ${applicationsMs}`);
+    }
+  }
+}

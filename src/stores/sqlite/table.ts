@@ -1,0 +1,62 @@
+// The store's table, and every statement on it.
+import { quoteName } from '../custom/sql.ts';
+import type { Connection, Statement } from './connection.ts';
+
+/** Integers are BigInts on a connection that is set to read them so. */
+export interface Row {
+  rowid: number | bigint;
+  expiresAtMs: number | bigint | null;
+  bytes: Uint8Array;
+}
+
+export interface Statements {
+  read: Statement<Row>;
+  insert: Statement;
+  write: Statement;
+  /** Naming a column in an UPDATE rewrites its index entry, even if the value is the same. */
+  writeKeepingExpiry: Statement;
+  remove: Statement;
+  sweep: Statement;
+  list: Statement<{ id: string }>;
+}
+
+export function prepareStatements(connection: Connection, table: string): Statements {
+  const name = quoteName(table);
+  const prepare = <Result>(sql: string): Statement<Result> => connection.prepare(sql);
+  return {
+    // Any column can hold any type, so a damaged value is cast for the store to find fault with.
+    read: prepare(
+      `SELECT rowid AS rowid, expires_at_ms AS expiresAtMs, CAST(value AS BLOB) AS bytes FROM ${name} WHERE id = ?`,
+    ),
+    insert: prepare(`INSERT INTO ${name} (id, expires_at_ms, value) VALUES (?, ?, ?)`),
+    write: prepare(`UPDATE ${name} SET expires_at_ms = ?, value = ? WHERE rowid = ?`),
+    writeKeepingExpiry: prepare(`UPDATE ${name} SET value = ? WHERE rowid = ?`),
+    remove: prepare(`DELETE FROM ${name} WHERE rowid = ?`),
+    sweep: prepare(`DELETE FROM ${name} WHERE rowid IN (SELECT rowid FROM ${name} WHERE expires_at_ms < ? LIMIT ?)`),
+    list: prepare(`SELECT id AS id FROM ${name} WHERE id >= ? AND id < ? ORDER BY id LIMIT ?`),
+  };
+}
+
+export function hasTable(connection: Connection, table: string): boolean {
+  const sql = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ? COLLATE NOCASE";
+  return connection.prepare(sql).all(table).length > 0;
+}
+
+/**
+ * Inside a transaction. Another process may have been first. The table has rowids, since in one without
+ * them a search reads the whole of each long value that it passes.
+ */
+export function createTable(connection: Connection, table: string): void {
+  const name = quoteName(table);
+  connection.exec(
+    `CREATE TABLE IF NOT EXISTS ${name} (id TEXT NOT NULL PRIMARY KEY, expires_at_ms INTEGER, value BLOB NOT NULL)`,
+  );
+  connection.exec(`CREATE INDEX IF NOT EXISTS ${quoteName(`${table}_expiry`)} ON ${name} (expires_at_ms)`);
+}
+
+/** The journal mode stays with a file, so it is chosen only for one that nothing else has used. */
+export function useWalIfEmpty(connection: Connection): void {
+  const firstOf = (sql: string): unknown => Object.values(connection.prepare<object>(sql).all()[0] ?? {})[0];
+  if (firstOf('SELECT 1 FROM sqlite_master LIMIT 1') !== undefined) return;
+  if (firstOf('PRAGMA journal_mode') === 'delete') firstOf('PRAGMA main.journal_mode = WAL');
+}
