@@ -40,10 +40,14 @@ function callerOf(limiter, { isSync, isPermit, callOptions }) {
   return isPermit ? (key) => limiter.tryAcquire(key, callOptions) : (key) => limiter.tryConsume(key);
 }
 
+function storeOf({ sql, client, clock, prefix, timeout = '5s' }) {
+  if (sql) return sql.makeStore({ clock, timeout });
+  return client ? redisStore({ client, clock, prefix, timeout }) : memoryStore({ clock });
+}
+
 function ours(settings) {
-  const { client, name, limits, tiers, clock, prefix, timeout = '5s', isSync, callOptions, cost } = settings;
-  const store = client ? redisStore({ client, clock, prefix, timeout }) : memoryStore({ clock });
-  const limiter = createLimiter({ name, limits, tiers, store });
+  const { name, limits, tiers, isSync, callOptions, cost } = settings;
+  const limiter = createLimiter({ name, limits, tiers, store: storeOf(settings) });
   if (settings.hasMetrics) instrument(limiter, new Registry());
   return {
     limiter,
@@ -99,13 +103,16 @@ function steady(limit, entries, settings) {
   let calls = 0;
   const clock = { now: () => 1.8e12 + Math.floor((calls - 1) / keyCount) * stepMs };
   const contender = ours({ ...settings, limits: limit, clock });
+  function call(key) {
+    calls++;
+    return contender.call(key);
+  }
+  // Where each call rewrites the whole row, a long log would take minutes to fill one call at a time.
+  const fillAtOnce = ([key]) => Promise.all(Array.from({ length: entries + 1 }, () => call(key)));
   return {
     ...contender,
-    call(key) {
-      calls++;
-      return contender.call(key);
-    },
-    warmUpCalls: (entries + 1) * keyCount,
+    call,
+    ...(settings.sql ? { prepare: fillAtOnce } : { warmUpCalls: (entries + 1) * keyCount }),
     reset: () => {},
     expectedUsed: entries,
     // The clock may have stepped since a key's last call.
@@ -133,6 +140,10 @@ function flexible(client, periodMs) {
   const limiter = client
     ? new RateLimiterRedis({ ...options, storeClient: client, useRedisPackage: true })
     : new RateLimiterMemory(options);
+  return flexibleCounter(limiter);
+}
+
+function flexibleCounter(limiter) {
   return {
     call: (key) => limiter.consume(key),
     isRight: ({ remainingPoints }) => remainingPoints > 0,
@@ -169,10 +180,12 @@ export const CONTENDERS = {
       ? together(await Promise.all(THREE_PERIODS_MS.map((periodMs) => rateLimitRedis(client, periodMs))))
       : rateLimitRedis(client, HOUR_MS),
 
-  'rate-limiter-flexible': ({ client, variant }) =>
-    variant === 'three'
+  async 'rate-limiter-flexible'({ sql, client, variant }) {
+    if (sql) return flexibleCounter(await sql.makeFlexible({ points: PLENTY, duration: HOUR_MS / 1000 }));
+    return variant === 'three'
       ? together(THREE_PERIODS_MS.map((periodMs) => flexible(client, periodMs)))
-      : flexible(client, HOUR_MS),
+      : flexible(client, HOUR_MS);
+  },
 
   'express-rate-limit'() {
     const store = new MemoryStore();
@@ -203,7 +216,10 @@ export const CONTENDERS = {
 
 /** A row's contender once for each of its `connections`, each on a client of its own as a server would be. */
 export function connectFleet({ library, urls, connections = 1, ...row }) {
-  const connectOne = async () => CONTENDERS[library]({ ...row, client: urls && (await connect(urls)) });
+  // Loaded only if wanted, since a baseline may lack the store.
+  const connectSql = async () => (await import(row.sql.module)).connect(row.sql);
+  const connectOne = async () =>
+    CONTENDERS[library]({ ...row, client: urls && (await connect(urls)), sql: row.sql && (await connectSql()) });
   return Promise.all(Array.from({ length: connections }, connectOne));
 }
 

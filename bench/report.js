@@ -12,6 +12,7 @@ import { listingTable } from './listing.js';
 import { bottleneckTable, farTable } from './load.js';
 import { fleetTable, freeingTable, pollingTable, sizesTable, waitersTable } from './scale.js';
 import { IS_STANDARD, SETTINGS } from './settings.js';
+import { SQLITE_SECTIONS } from './sqlite.js';
 import { speedTable, withRatios } from './tables.js';
 
 const PAGE = new URL('../docs/performance.md', import.meta.url);
@@ -21,6 +22,7 @@ const PACKAGES = ['redis5', 'rate-limit-redis', 'rate-limiter-flexible', 'expres
 
 const SECTIONS = [
   ...CASES.map((each) => ({ ...each, measureSpeed: measureDecisions })),
+  ...SQLITE_SECTIONS,
   {
     id: 'bottleneck',
     title: 'A rising load from 16 stores, on a throttled Redis',

@@ -1,7 +1,9 @@
 // `npm run bench`. Arguments choose cases, which are then only printed: `npm run bench -- redis memory`.
 import { setUp } from '../scripts/setup/index.js';
 
-setUp({ programs: ['redis-server', 'wrk'] });
+const ids = process.argv.slice(2);
+const hasSqlite = ids.length === 0 || ids.some((id) => id.startsWith('sqlite'));
+setUp({ programs: ['redis-server', 'wrk'], betterSqlite: hasSqlite && 'optimised' });
 // Imported late, since it needs what has just been installed and built.
 const { report } = await import('./report.js');
-await report(process.argv.slice(2));
+await report(ids);

@@ -30,6 +30,7 @@ export function chosenRows(rows) {
     .filter(({ label, isPeer }) => isPeer || label.includes(BENCH_ROWS ?? ''))
     .flatMap((row) => {
       if (!baselineDist || row.library !== 'headgate' || row.hasNoBaseline) return [row];
+      if (row.sql && !existsSync(join(baselineDist, 'store.js'))) return [row];
       const { target, cpuTarget, label, ...same } = row;
       // Its own prefix keeps the two builds' records apart.
       return [row, { ...same, label: label.replace('headgate', 'baseline'), baselineDist, prefix: 'bl' }];

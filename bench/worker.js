@@ -10,7 +10,8 @@ const fleet = await connectFleet(settings);
 const [contender] = fleet;
 const keys = keysOf(keyCount);
 // Reading the clock costs as much as a call in memory, so there calls are timed in blocks.
-const BLOCK = urls ? 1 : 100;
+const isInMemory = !urls && !settings.sql;
+const BLOCK = isInMemory ? 100 : 1;
 let next = 0;
 let wrong = 0;
 let lastCallMs;
@@ -35,7 +36,7 @@ async function runInMemory(isOver, latenciesMs) {
   }
 }
 
-async function runOnRedis(member, isOver, latenciesMs) {
+async function runOnDatabase(member, isOver, latenciesMs) {
   for (let hasEnded = false; !hasEnded; ) {
     const startMs = performance.now();
     if (!member.isRight(await member.call(keys[next++ % keyCount]))) wrong++;
@@ -61,7 +62,7 @@ async function run(isOver) {
   const endOfPass = next + keyCount;
   const runOn = (member) => {
     if (restMs) return runPass(member, endOfPass, latenciesMs);
-    return urls ? runOnRedis(member, isOver, latenciesMs) : runInMemory(isOver, latenciesMs);
+    return isInMemory ? runInMemory(isOver, latenciesMs) : runOnDatabase(member, isOver, latenciesMs);
   };
   await Promise.all(fleet.flatMap((member) => Array.from({ length: inFlight }, () => runOn(member))));
   lastCallMs = performance.now();
