@@ -1,7 +1,9 @@
 // `npm run test:servers`: the tests on other servers than the one on the PATH, in long bursts, behind twemproxy,
-// in a Next.js build, and on the oldest peers. Arguments choose among them: `npm run test:servers -- valkey next`.
+// in a Next.js build, on the oldest peers and on each SQLite client.
+// Arguments choose among them: `npm run test:servers -- valkey next`.
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
+import { binary } from '../test/runtimes/binary.js';
 import { ensureCondaPackage, ROOT, setUp } from './setup/index.js';
 
 const SERVERS = ['redis-server=6.2', 'redis-server=8', 'valkey-server=9'];
@@ -22,6 +24,13 @@ const MODES = {
   peers: { programs: ['redis-server'], packageFolders: ['test/peers/oldest'] },
 };
 
+/** Each SQLite client, with the command that runs a script where it exists. */
+const SQLITE_CLIENTS = {
+  'better-sqlite3': () => [process.execPath],
+  'node:sqlite': () => [join(ensureCondaPackage('nodejs=22'), 'node')],
+  'bun:sqlite': () => [binary('@oven', 'bin/bun'), '--no-install'],
+};
+
 function fail(message) {
   console.error(message);
   process.exit(1);
@@ -35,16 +44,16 @@ function install(spec) {
   }
 }
 
-function vitestPasses(args, env = {}) {
+function vitestPasses(args, env = {}, [runtime, ...flags] = [process.execPath]) {
   const vitest = ['node_modules/vitest/vitest.mjs', 'run', '--reporter=dot', ...args];
   const options = { cwd: ROOT, env: { ...process.env, ...env }, stdio: 'inherit' };
-  return spawnSync(process.execPath, vitest, options).status === 0;
+  return spawnSync(runtime, [...flags, ...vitest], options).status === 0;
 }
 
 function serverPasses(spec) {
-  const binary = install(spec);
-  console.log(`\n${spawnSync(binary, ['--version'], { encoding: 'utf8' }).stdout}`);
-  return vitestPasses(SERVER_TESTS, { HEADGATE_REDIS_SERVER: binary });
+  const server = install(spec);
+  console.log(`\n${spawnSync(server, ['--version'], { encoding: 'utf8' }).stdout}`);
+  return vitestPasses(SERVER_TESTS, { HEADGATE_REDIS_SERVER: server });
 }
 
 function modePasses(mode) {
@@ -53,12 +62,31 @@ function modePasses(mode) {
   return vitestPasses(['--mode', mode]);
 }
 
-const all = [...SERVERS, ...Object.keys(MODES)];
+function sqlitePasses(client) {
+  setUp({ packageFolders: ['test/runtimes/engines'], betterSqlite: 'quick' });
+  console.log(`\nWith ${client}`);
+  const env = { HEADGATE_SQLITE: client, DO_NOT_TRACK: '1', NODE_NO_WARNINGS: '1' };
+  // `npm test` has run the quick tests on better-sqlite3.
+  const files = client === 'better-sqlite3' ? ['.check.js'] : [];
+  try {
+    return vitestPasses(['--mode', 'sqlite', ...files], env, SQLITE_CLIENTS[client]());
+  } catch (error) {
+    console.error(error.message);
+    return false;
+  }
+}
+
+function passes(name) {
+  if (name in SQLITE_CLIENTS) return sqlitePasses(name);
+  return SERVERS.includes(name) ? serverPasses(name) : modePasses(name);
+}
+
+const all = [...SERVERS, ...Object.keys(MODES), ...Object.keys(SQLITE_CLIENTS)];
 const wanted = process.argv.slice(2);
 const chosen = all.filter((name) => wanted.length === 0 || wanted.some((word) => name.includes(word)));
 if (chosen.length === 0) fail(`Nothing matches. There are: ${all.join(', ')}.`);
 
 setUp();
-const failed = chosen.filter((name) => !(SERVERS.includes(name) ? serverPasses(name) : modePasses(name)));
+const failed = chosen.filter((name) => !passes(name));
 if (failed.length > 0) fail(`Failed on ${failed.join(', ')}.`);
 console.log(`Passed on ${chosen.join(', ')}.`);

@@ -1,26 +1,15 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Rolldown } from 'tsdown';
 import { ROOT } from '../../scripts/setup/run.js';
 import { freePort } from '../support/redis-server.js';
 import { until } from '../support/until.js';
+import { binary } from './binary.js';
 
 const HERE = join(ROOT, 'test/runtimes');
-
-/** npm installs only this platform's package of a runtime's scope. */
-function binary(scope, path) {
-  const folder = join(HERE, 'engines/node_modules', scope);
-  const found =
-    existsSync(folder) &&
-    readdirSync(folder)
-      .map((name) => join(folder, name, path))
-      .find(existsSync);
-  if (!found) throw new Error(`${path} is not installed. \`npm test\` installs it in test/runtimes/engines.`);
-  return found;
-}
 
 /** Bundles the app as a Worker's build tool would, and gives it no network but the bridge. */
 const workerd =

@@ -6,13 +6,22 @@ import { sqliteStore } from 'headgate/sqlite';
 import { afterAll } from 'vitest';
 import { openDatabase } from './client/index.js';
 
+function close(database) {
+  try {
+    database.close();
+  } catch (error) {
+    // node:sqlite objects to one that its test has closed.
+    if (error.code !== 'ERR_INVALID_STATE') throw error;
+  }
+}
+
 /** Gives the calling test file new database files and connections, and removes them at its end. */
 export function useFiles() {
   const folder = mkdtempSync(join(tmpdir(), 'headgate-sqlite-'));
   const databases = [];
   let files = 0;
   afterAll(() => {
-    for (const database of databases) if (database.isOpen !== false) database.close();
+    for (const database of databases) close(database);
     rmSync(folder, { recursive: true, force: true });
   });
   const newFile = () => join(folder, `${files++}.db`);

@@ -56,5 +56,5 @@ export function isBusy(error: unknown): boolean {
   // The low byte is the kind of error, and the rest a detail.
   const kind = errcode & 0xff;
   if (kind === SQLITE_BUSY || kind === SQLITE_LOCKED || /^SQLITE_(BUSY|LOCKED)/.test(String(code))) return true;
-  return /transaction within a transaction|connection is busy executing a query/.test(String(message));
+  return /within a transaction|connection is busy executing a query/.test(String(message));
 }

@@ -5,7 +5,7 @@ import { type Turn, turnOf } from './turn.ts';
 
 const POLL_MS = 1;
 /** A longer sleep was a stall of this process, and says nothing about the lock. */
-const MAX_COUNTED_POLL_MS = 10;
+const MAX_COUNTED_POLL_MS = 50;
 
 /** Runs work on a connection when its file is free. */
 export class Lock {
