@@ -1,12 +1,12 @@
 import { describe, expect, it } from 'vitest';
 import { holesScenario, manyLimitsScenario, placesScenario } from './big-scenarios.js';
-import { expectAgreement, MEMORY, MODEL, play, useRedis } from './play.js';
+import { CUSTOM, expectAgreement, MEMORY, MODEL, play, useRedis } from './play.js';
 import { randomFor, runs } from './random.js';
 
 const redis = useRedis();
 
-describe('memory, Redis and the model give the same answers', { timeout: runs(120_000) }, () => {
-  const subjects = [MODEL, MEMORY, redis];
+describe('the stores and the model give the same answers', { timeout: runs(120_000) }, () => {
+  const subjects = [MODEL, MEMORY, redis, CUSTOM];
 
   it.each([
     [200, 8],

@@ -77,7 +77,7 @@ test("Nest's CommonJS build exports the same", () => {
   expect(Object.keys(createRequire(import.meta.url)('../../dist/nest.cjs')).sort()).toEqual(EXPORTS['headgate/nest']);
 });
 
-test.each(['headgate', 'headgate/redis', 'headgate/outbound', 'headgate/web', 'headgate/hono'])(
+test.each(['headgate', 'headgate/redis', 'headgate/store', 'headgate/outbound', 'headgate/web', 'headgate/hono'])(
   '%s loads no peer and no Node builtin',
   (entry) => {
     for (const ending of ['js', 'cjs']) {

@@ -1,5 +1,5 @@
 import { HeadgateError } from '../../errors.ts';
-import { kindOnly } from '../../limits/check.ts';
+import { checkCount, kindOnly } from '../../limits/check.ts';
 
 /** What to do with one id: store these bytes, leave it as it is, or remove it. */
 export type Write =
@@ -21,6 +21,8 @@ export interface StoreDriver {
   update(ids: string[], change: (values: (Uint8Array | undefined)[], nowMs: number) => Write[]): Promise<void>;
   /** A small page of the ids that start with `prefix`, and a cursor unless it is the last. Only `limiter.list` needs it. */
   list?(prefix: string, cursor?: string): Promise<{ ids: string[]; cursor?: string | undefined }>;
+  /** The most ids that one `update` can take, from 10. Default: 1,024. A joint decision is never split. */
+  readonly maxIds?: number | undefined;
 }
 
 /** What a store knows of its database beyond the driver. */
@@ -30,6 +32,12 @@ export interface Host {
   readonly name: string;
   /** Whether the user's client is closed for good. */
   isClosed(): boolean;
+}
+
+const [MIN_IDS, MAX_IDS] = [10, 1024];
+
+export function maxIdsOf({ maxIds = MAX_IDS }: StoreDriver): number {
+  return Math.min(MAX_IDS, checkCount(maxIds, 'maxIds', 'INVALID_CONFIG', MIN_IDS));
 }
 
 /** `demand` starts the error's message. */

@@ -5,7 +5,7 @@ import { warnOnce } from '../../warn.ts';
 import { recordError } from '../record-error.ts';
 import { NEWER } from './bytes.ts';
 
-/** A row is read and written whole, so this bounds what a call costs. It holds a log of 130,000 entries. */
+/** A row is read and written whole, so this bounds what a call costs. It holds a log of 85,000 entries, whatever is refunded. */
 export const MAX_ROW_SIZE: number = 2 * 2 ** 20;
 
 export const TOO_BIG: unique symbol = Symbol('too big');

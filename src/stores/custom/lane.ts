@@ -19,6 +19,8 @@ const MAX_BACKLOG_CALLS = 1_000_000;
 /** What a store's lanes share. */
 export interface Database {
   readonly driver: StoreDriver;
+  /** In one update. One of them may be the receipt's. */
+  readonly maxIds: number;
   readonly health: Health;
   readonly corrections: Corrections;
   readonly timeoutMs: number;
@@ -40,10 +42,10 @@ export class Lane {
   private isFlushDue = false;
 
   constructor(database: Database) {
-    const { corrections, timeoutMs } = database;
+    const { corrections, maxIds, timeoutMs } = database;
     this.database = database;
     this.receipts = new Receipts(corrections, () => this.probe());
-    this.batchSize = new BatchSize(timeoutMs);
+    this.batchSize = new BatchSize(maxIds - 1, timeoutMs);
     this.watchdog = new Watchdog(this.running, timeoutMs, (transaction) => this.timeOut(transaction));
   }
 

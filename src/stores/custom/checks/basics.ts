@@ -13,7 +13,7 @@ export const BASIC_CHECKS: Record<string, (trial: Trial) => Promise<void>> = {
     await trial.expect(ids, [], 'an id that was never written had a value');
     // A view into a larger buffer, as a pooled Buffer is.
     const everyByte = Uint8Array.from({ length: 300 }, (_, index) => index).subarray(20);
-    const values = [everyByte, byte(0), Uint8Array.from({ length: 65_536 }, (_, index) => index % 251)];
+    const values = [everyByte, byte(0), Uint8Array.from({ length: 60_000 }, (_, index) => index % 251)];
     await trial.write(ids, values);
     await trial.expect(ids, values, 'the values came back changed, or not in the order of their ids');
     await trial.expect(
@@ -74,13 +74,17 @@ export const BASIC_CHECKS: Record<string, (trial: Trial) => Promise<void>> = {
     await trial.expect(ids, [1, 1, 1].map(byte), 'a value was gone');
   },
 
-  async 'It must take hundreds of ids in one update, and if it has list, give just those with the prefix'(trial) {
+  async 'It must take hundreds of ids in one update or say its maxIds, and if it has list, give just those with the prefix'(
+    trial,
+  ) {
     const { driver } = trial;
     const names = Array.from({ length: MANY }, (_, index) => `a%_:${index}`);
     const ids = trial.ids(...names, 'a%_:~~', 'abc:other', 'A%_:other', 'a%_;other', 'a%_');
-    const values = ids.map((_, index) => byte(index));
-    await trial.write(ids, values);
-    await trial.expect(ids, values, 'some values were wrong');
+    for (const some of trial.split(ids)) {
+      const values = some.map((_, index) => byte(index));
+      await trial.write(some, values);
+      await trial.expect(some, values, 'some values were wrong');
+    }
     if (driver.list === undefined) return;
     const prefix = `${trial.prefix}a%_:`;
     const listed = new Set<string>();

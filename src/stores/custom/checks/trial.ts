@@ -1,4 +1,4 @@
-import type { StoreDriver, Write } from '../driver.ts';
+import { maxIdsOf, type StoreDriver, type Write } from '../driver.ts';
 
 export type Values = (Uint8Array | undefined)[];
 
@@ -69,8 +69,15 @@ export class Trial {
     return (await this.read(ids, this.second))[0] === undefined ? [this.driver] : [this.driver, this.second];
   }
 
+  /** The items, in as few lists as the driver can take one at a time. */
+  split<Item>(items: readonly Item[]): Item[][] {
+    const size = maxIdsOf(this.driver);
+    return Array.from({ length: Math.ceil(items.length / size) }, (_, part) =>
+      items.slice(part * size, (part + 1) * size),
+    );
+  }
+
   async cleanUp(): Promise<void> {
-    const ids = [...this.used];
-    await this.driver.update(ids, () => ids.map(() => 'delete'));
+    for (const ids of this.split([...this.used])) await this.driver.update(ids, () => ids.map(() => 'delete'));
   }
 }
