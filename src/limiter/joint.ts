@@ -50,9 +50,7 @@ function readEntries(entries: unknown, method: Method): UserEntry[] {
     return read;
   });
   if (!canDecideTogether(checked.map(({ core }) => core))) {
-    throw invalid(
-      'The limiters of one decision must share a store, or all be in memory. Give them the same redisStore.',
-    );
+    throw invalid('The limiters of one decision must share a store, or all be in memory. Give them the same store.');
   }
   return checked;
 }

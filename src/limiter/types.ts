@@ -32,7 +32,7 @@ export interface LimiterOptions<L extends Limits = Limits, T extends Record<stri
   onUnknownTier?: 'throw' | 'default' | undefined;
   /** Default: a `memoryStore()` of its own. */
   store?: Store | undefined;
-  /** Limiters with one name on one store share usage. Required on Redis. */
+  /** Limiters with one name on one store share usage. Required on all but the memory store. */
   name?: string | undefined;
   /** A `limited` refusal also blocks the key this long. With a list, each strike takes the next length. */
   blockFor?: Duration | readonly Duration[] | undefined;

@@ -36,7 +36,8 @@ export function warnIfOneOfSeveral(): void {
   warnOnce(
     'several processes',
     'This process is one of several (node:cluster or pm2), and a memory store counts in each apart, so each allows the ' +
-      "whole limit. To share it, write store: redisStore({ client }) from 'headgate/redis'. If it is meant, write " +
+      "whole limit. To share it, write store: redisStore({ client }) from 'headgate/redis', or on one " +
+      "machine sqliteStore({ database }) from 'headgate/sqlite'. If it is meant, write " +
       'store: memoryStore({ perProcess: true }).',
   );
 }
