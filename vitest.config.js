@@ -12,6 +12,7 @@ const TESTS_BY_MODE = {
   package: ['test/package/*.check.js'],
   next: ['test/runtimes/next.check.js'],
   bursts: ['test/redis/bursts.check.js'],
+  postgres: ['test/postgres/*.check.js'],
   twemproxy: ['test/redis/twemproxy.check.js'],
   sqlite: ['test/sqlite/*.{test,check}.js'],
   peers: ['test/peers/*.check.js', 'test/http/adapters.test.js', 'test/telemetry/*.test.js'],

@@ -2,6 +2,7 @@
 export const ENTRIES = {
   headgate: 'src/index.ts',
   'headgate/redis': 'src/stores/redis/index.ts',
+  'headgate/postgres': 'src/stores/postgres/index.ts',
   'headgate/sqlite': 'src/stores/sqlite/index.ts',
   'headgate/store': 'src/stores/custom/index.ts',
   'headgate/outbound': 'src/outbound/index.ts',

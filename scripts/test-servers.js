@@ -20,6 +20,7 @@ const SERVER_TESTS = [
 const MODES = {
   bursts: { programs: ['redis-server'] },
   twemproxy: { programs: ['redis-server', 'nutcracker'] },
+  postgres: { programs: ['postgres', 'pgbouncer'] },
   next: { programs: ['redis-server'], packageFolders: ['test/runtimes/next'] },
   peers: { programs: ['redis-server'], packageFolders: ['test/peers/oldest'] },
 };

@@ -1,30 +1,47 @@
 // Finds or installs the servers and tools that tests and benchmarks run. It needs no root and starts no service.
-import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { delimiter, dirname, join } from 'node:path';
 import { ROOT, run } from './run.js';
 
-const HOME = join(ROOT, '.servers');
+const isOpenToAll = (path) => (statSync(path).mode & 1) === 1 && (dirname(path) === path || isOpenToAll(dirname(path)));
+
+/** PostgreSQL refuses to run as root, so root installs it where another user can reach it. */
+export const HOME =
+  process.getuid?.() === 0 && !isOpenToAll(ROOT) ? '/var/cache/headgate-servers' : join(ROOT, '.servers');
 const BIN = join(HOME, 'bin');
 
 // A program's package has the program's name, unless it is listed here.
-const APT_PACKAGES = { 'redis-server': ['redis-server', 'redis-tools'], luacheck: ['lua-check'] };
-const HOMEBREW_FORMULAS = { 'redis-server': 'redis' };
+const APT_PACKAGES = {
+  'redis-server': ['redis-server', 'redis-tools'],
+  luacheck: ['lua-check'],
+  postgres: ['postgresql'],
+};
+const CONDA_PACKAGES = { postgres: 'postgresql' };
+const HOMEBREW_FORMULAS = { 'redis-server': 'redis', postgres: 'postgresql' };
 const NOT_ON_CONDA_FORGE = ['luacheck', 'nutcracker'];
 /** Programs that come with another one. */
-const COMPANIONS = { 'redis-server': ['redis-cli'] };
+const COMPANIONS = { 'redis-server': ['redis-cli'], postgres: ['initdb'] };
 
 const pathFolders = () => (process.env.PATH ?? '').split(delimiter);
 const findIn = (folders, program) => folders.map((folder) => join(folder, program)).find(existsSync);
 const isOnPath = (program) => findIn(pathFolders(), program) !== undefined;
 const findConda = () => ['micromamba', 'mamba', 'conda'].find(isOnPath);
 const aptPackagesOf = (program) => APT_PACKAGES[program] ?? [program];
+const condaPackageOf = (program) => CONDA_PACKAGES[program] ?? program;
 const homebrewFormulaOf = (program) => HOMEBREW_FORMULAS[program] ?? program;
 const isOnCondaForge = (program) => !NOT_ON_CONDA_FORGE.includes(program);
 const shellQuote = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
-/** Lets this process and its children find what was installed here, and nginx, which users' paths often leave out. */
+/** Where Debian keeps PostgreSQL's programs under `root`, newest first. */
+function postgresFolders(root) {
+  const versions = join(root, 'usr/lib/postgresql');
+  const names = existsSync(versions) ? readdirSync(versions).sort((a, b) => b - a) : [];
+  return names.map((version) => join(versions, version, 'bin'));
+}
+
+/** Lets this process and its children find what was installed here, and servers that users' paths often leave out. */
 export function extendPath() {
-  process.env.PATH = [...new Set([...pathFolders(), BIN, '/usr/sbin'])].join(delimiter);
+  process.env.PATH = [...new Set([...pathFolders(), BIN, '/usr/sbin', ...postgresFolders('/')])].join(delimiter);
 }
 
 /** Puts a program and its companions on the path. `exec` keeps the process id, which fault tests send signals to. */
@@ -87,7 +104,7 @@ function unpackFromApt(program) {
     ...(libraryFolders.length > 0 ? [`export LD_LIBRARY_PATH=${shellQuote(libraryFolders.join(':'))}`] : []),
     ...(program === 'luacheck' ? luaSetUpLines(tree, libraryFolders) : []),
   ];
-  expose(program, [join(tree, 'usr/bin'), join(tree, 'usr/sbin')], setUpLines);
+  expose(program, [join(tree, 'usr/bin'), join(tree, 'usr/sbin'), ...postgresFolders(tree)], setUpLines);
 }
 
 const INSTALLERS = [
@@ -95,7 +112,7 @@ const INSTALLERS = [
   {
     name: 'conda-forge',
     canInstall: (program) => isOnCondaForge(program) && findConda(),
-    install: (program) => expose(program, [ensureCondaPackage(program)]),
+    install: (program) => expose(program, [ensureCondaPackage(condaPackageOf(program))]),
   },
   {
     name: 'Homebrew',
@@ -120,7 +137,7 @@ export function ensureProgram(program) {
   const commands = [
     `sudo apt-get install ${aptPackagesOf(program).join(' ')}`,
     `brew install ${homebrewFormulaOf(program)}`,
-    ...(isOnCondaForge(program) ? [`conda install -c conda-forge ${program}`] : []),
+    ...(isOnCondaForge(program) ? [`conda install -c conda-forge ${condaPackageOf(program)}`] : []),
   ];
   const problem = `${program} is not on the PATH and could not be installed. Install it with one of these, then try again:`;
   throw new Error([problem, ...commands].join('\n  '));

@@ -24,6 +24,7 @@ const EXPORTS = {
     'tryConsumeAll',
   ],
   'headgate/redis': ['redisStore'],
+  'headgate/postgres': ['postgresStore'],
   'headgate/sqlite': ['sqliteStore'],
   'headgate/store': ['checkStore', 'customStore'],
   'headgate/outbound': ['throttledFetch'],
