@@ -4,6 +4,7 @@ import { concurrency, createLimiter, gcra, memoryStore, slidingLog } from 'headg
 import { rateLimit } from 'headgate/hono';
 import { throttledFetch } from 'headgate/outbound';
 import { redisStore } from 'headgate/redis';
+import { customStore } from 'headgate/store';
 import { withRateLimit } from 'headgate/web';
 import { Hono } from 'hono';
 
@@ -105,6 +106,19 @@ function routesOn(store, upstreamUrl) {
   return app;
 }
 
+/** Waits as it would for a network, on a timer, which on workerd ends with the request that set it. */
+function slowDriver(rows = new Map()) {
+  return {
+    async update(ids, change) {
+      await sleep(1);
+      const values = ids.map((id) => rows.get(id));
+      for (const [index, write] of change(values, Date.now()).entries())
+        if (write !== 'keep') rows.set(ids[index], write.bytes);
+      await sleep(1);
+    },
+  };
+}
+
 /** `upstash` is the `{ url, token }` of the bridge. Returns a handler with a Worker's arguments. */
 export function createHandler(upstash, basePath = '/') {
   const client = new Redis({ ...upstash, enableTelemetry: false });
@@ -119,6 +133,7 @@ export function createHandler(upstash, basePath = '/') {
       '/redis',
       routesOn(redisStore({ client, timeout: '20s', keySecret: 'a secret only for this test' }), upstash.url),
     )
+    .route('/custom', routesOn(customStore(slowDriver(), { timeout: '20s' }), upstash.url))
     .get('/outage', async (c) => c.json(await outage.tryConsume(c.req.query('key'))));
   return (request, bindings, context) => app.fetch(request, { bindings, context }, context);
 }

@@ -43,7 +43,7 @@ export function runtimeSuite(commandOf, basePath = '') {
     return { get, json, status };
   };
 
-  describe.each(['memory', 'redis'])('on the %s store', (store) => {
+  describe.each(['memory', 'redis', 'custom'])('on the %s store', (store) => {
     const { get, json, status } = clientOf(`/${store}`);
 
     test('overlapping calls get exactly the limit', async () => {
