@@ -1,6 +1,6 @@
 import * as headgate from 'headgate';
 import { postgresStore } from 'headgate/postgres';
-import { afterAll, beforeAll, describe, it, onTestFinished } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { adapterFor } from '../../src/stores/postgres/clients.ts';
 import { PostgresDriver } from '../../src/stores/postgres/driver.ts';
 import { Table } from '../../src/stores/postgres/table.ts';
@@ -9,6 +9,7 @@ import { runs } from '../model/random.js';
 import { mixedScenario, RATE_KINDS, refundScenario } from '../model/scenarios.js';
 import { storeSuite } from '../suite/index.js';
 import { startPostgres, urlOf } from '../support/postgres-server.js';
+import { until } from '../support/until.js';
 import { NETWORK_CLIENTS } from './clients.js';
 
 let tableCount = 0;
@@ -66,4 +67,36 @@ export function suiteAndModel(name, connection, scenarioCount) {
       expectAgreement([MODEL, { name, api: headgate, makeStore }], runs(scenarioCount), scenario),
     );
   });
+}
+
+/** Writes `count` rows that expire at once, and checks that they do not pile up. Gives the table's name. */
+export async function expectFlatTable({ client, query }, count) {
+  const table = newTable();
+  const driver = driverOn(client, table);
+  let most = 0;
+  for (let first = 0; first < count; first += 200) {
+    const ids = Array.from({ length: 200 }, (_, index) => `key${first + index}`);
+    await driver.update(ids, (_, nowMs) => ids.map(() => ({ bytes: new Uint8Array(40), expiresAtMs: nowMs })));
+    most = Math.max(most, (await query(`SELECT count(*)::int FROM ${table}`))[0].count);
+  }
+  expect(most).toBeGreaterThanOrEqual(200);
+  expect(most).toBeLessThanOrEqual(400);
+  return table;
+}
+
+/** The number of connections that `condition` holds for, as `pg_stat_activity` shows them. */
+export async function countBackends(server, condition = 'true') {
+  const others = "backend_type = 'client backend' AND pid <> pg_backend_pid()";
+  return (await server.query(`SELECT FROM pg_stat_activity WHERE ${others} AND ${condition}`)).length;
+}
+
+/** Makes the update that `start` begins meet a changed row, after which its driver uses locks for a while. */
+export async function withConflict(server, table, start) {
+  const rival = await NETWORK_CLIENTS['a pg Client'](urlOf(server));
+  await rival.query(`BEGIN; UPDATE ${table} SET value = value`);
+  const update = start();
+  update.catch(() => {});
+  await until('the update waits for the row', () => countBackends(server, "wait_event_type = 'Lock'"));
+  await rival.query('COMMIT').finally(rival.close);
+  return update;
 }
