@@ -2,7 +2,15 @@ import type { StoreDriver, Write } from '../custom/driver.ts';
 import { SweepPace } from '../custom/sql.ts';
 import { type Connection, isBusy } from './connection.ts';
 import { Lock } from './lock.ts';
-import { createTable, hasTable, prepareStatements, type Row, type Statements, useWalIfEmpty } from './table.ts';
+import {
+  bytesOf,
+  createTable,
+  hasTable,
+  prepareStatements,
+  type Row,
+  type Statements,
+  useWalIfEmpty,
+} from './table.ts';
 
 type Change = Parameters<StoreDriver['update']>[1];
 
@@ -42,7 +50,7 @@ export class SqliteDriver implements StoreDriver {
     const rows = ids.map((id) => statements.read.get(id) ?? undefined);
     const nowMs = Date.now();
     const writes = change(
-      rows.map((row) => row?.bytes),
+      rows.map((row) => row && bytesOf(row)),
       nowMs,
     );
     for (let index = 0; index < ids.length; index++) this.write(statements, ids[index], rows[index], writes[index]);

@@ -1,4 +1,5 @@
 // The store's table, and every statement on it.
+import { Buffer } from 'node:buffer';
 import { quoteName } from '../custom/sql.ts';
 import type { Connection, Statement } from './connection.ts';
 
@@ -6,8 +7,16 @@ import type { Connection, Statement } from './connection.ts';
 export interface Row {
   rowid: number | bigint;
   expiresAtMs: number | bigint | null;
-  bytes: Uint8Array;
+  value: string | Uint8Array;
 }
+
+/**
+ * A short value is read as hex, since a client takes longer to allocate a buffer than to find the row. Any column can
+ * hold any type, so a damaged value is cast for the store to find fault with.
+ */
+const VALUE = 'CASE WHEN length(value) <= 512 THEN hex(value) ELSE CAST(value AS BLOB) END';
+
+export const bytesOf = ({ value }: Row): Uint8Array => (typeof value === 'string' ? Buffer.from(value, 'hex') : value);
 
 export interface Statements {
   read: Statement<Row>;
@@ -24,10 +33,7 @@ export function prepareStatements(connection: Connection, table: string): Statem
   const name = quoteName(table);
   const prepare = <Result>(sql: string): Statement<Result> => connection.prepare(sql);
   return {
-    // Any column can hold any type, so a damaged value is cast for the store to find fault with.
-    read: prepare(
-      `SELECT rowid AS rowid, expires_at_ms AS expiresAtMs, CAST(value AS BLOB) AS bytes FROM ${name} WHERE id = ?`,
-    ),
+    read: prepare(`SELECT rowid AS rowid, expires_at_ms AS expiresAtMs, ${VALUE} AS value FROM ${name} WHERE id = ?`),
     insert: prepare(`INSERT INTO ${name} (id, expires_at_ms, value) VALUES (?, ?, ?)`),
     write: prepare(`UPDATE ${name} SET expires_at_ms = ?, value = ? WHERE rowid = ?`),
     writeKeepingExpiry: prepare(`UPDATE ${name} SET value = ? WHERE rowid = ?`),
