@@ -3,7 +3,8 @@ import { monotonicMs, sleep } from '../../runtime.ts';
 import { type Connection, isBusy, isInTransaction, type Statement } from './connection.ts';
 import { type Turn, turnOf } from './turn.ts';
 
-const POLL_MS = 1;
+const MIN_POLL_MS = 1;
+const MAX_POLL_MS = 16;
 /** A longer sleep was a stall of this process, and says nothing about the lock. */
 const MAX_COUNTED_POLL_MS = 50;
 
@@ -33,7 +34,7 @@ export class Lock {
         if (!isBusy(error) || waitedMs >= this.patienceMs) throw error;
       }
       this.turn.noteRival(startMs);
-      await sleep(POLL_MS);
+      await sleep(this.pollMs(waitedMs));
       waitedMs += Math.min(monotonicMs() - startMs, MAX_COUNTED_POLL_MS);
     }
   }
@@ -55,6 +56,15 @@ export class Lock {
       }
       throw error;
     }
+  }
+
+  /**
+   * Most locks are gone within a millisecond. After that it backs off, or a crowd's polls would take the CPU from the
+   * holder. Near its timeout it hurries again, and so gets ahead of those that have waited less.
+   */
+  private pollMs(waitedMs: number): number {
+    if (waitedMs > this.patienceMs / 3) return MIN_POLL_MS;
+    return MIN_POLL_MS + Math.floor(Math.random() * Math.min(2 * waitedMs, MAX_POLL_MS));
   }
 
   private withoutWaiting<Result>(work: () => Result): Result {
