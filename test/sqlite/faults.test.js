@@ -66,6 +66,34 @@ describe('a locked file', () => {
   });
 });
 
+describe('the write-ahead log among rivals', () => {
+  /** Makes calls that hold the lock for 30 ms just after waiting for it, and gives the frames then in the log. */
+  async function framesAfterTurns(autoCheckpointPages) {
+    const { database, rival } = twoConnections(WAL);
+    database.exec(`PRAGMA wal_autocheckpoint = ${autoCheckpointPages}`);
+    const driver = new SqliteDriver(database, { table: 'headgate', createTable: true }, 30_000);
+    for (let turn = 0; turn < 4; turn++) {
+      rival.exec('BEGIN IMMEDIATE');
+      const update = driver.update([`id${turn}`], () => {
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 30);
+        return [{ bytes: new Uint8Array(100 * 4096), expiresAtMs: Infinity }];
+      });
+      await sleep(5);
+      rival.exec('COMMIT');
+      await update;
+    }
+    return rival.prepare('PRAGMA wal_checkpoint').all()[0].log;
+  }
+
+  it("starts over without SQLite's own checkpoints, which rivals defeat", async () => {
+    expect(await framesAfterTurns(1_000_000)).toBeLessThan(200);
+  });
+
+  it('is left to an application that has switched checkpoints off', async () => {
+    expect(await framesAfterTurns(0)).toBeGreaterThan(400);
+  });
+});
+
 describe("the application's use of the same connection", () => {
   it('cannot roll back a charge, and has its transaction left as it was', async () => {
     const database = open();
@@ -92,13 +120,16 @@ describe("the application's use of the same connection", () => {
     expect(await whenBack(limiter)).toMatchObject({ remaining: 10 });
   });
 
-  it('may be halfway through the rows of a query', async () => {
+  it.each([
+    ['a query', 'INSERT INTO orders VALUES (1), (2), (3)', 'SELECT id FROM orders'],
+    ['a write', 'DELETE FROM orders', 'INSERT INTO orders VALUES (1), (2), (3) RETURNING id'],
+  ])('may be halfway through the rows of %s', async (_, setUpSql, sql) => {
     const database = open();
-    database.exec(`${WAL}; ${ROLLBACK_JOURNAL}; INSERT INTO orders VALUES (1), (2), (3)`);
+    database.exec(`${WAL}; ${ROLLBACK_JOURNAL}; ${setUpSql}`);
     const limiter = limiterOn(database);
     await limiter.tryConsume('k');
     const [ids, calls] = [[], []];
-    const query = database.prepare('SELECT id FROM orders');
+    const query = database.prepare(sql);
     for (const { id } of query.iterate()) {
       ids.push(id);
       calls.push(limiter.tryConsume('k'));
@@ -106,6 +137,7 @@ describe("the application's use of the same connection", () => {
     }
     await Promise.all(calls);
     expect([ids, await usedOf(limiter)]).toEqual([[1, 2, 3], 4]);
+    expect(valueIn(database, 'SELECT count(*) FROM orders')).toBe(3);
   });
 });
 

@@ -2,15 +2,8 @@ import type { StoreDriver, Write } from '../custom/driver.ts';
 import { SweepPace } from '../custom/sql.ts';
 import { type Connection, isBusy } from './connection.ts';
 import { Lock } from './lock.ts';
-import {
-  bytesOf,
-  createTable,
-  hasTable,
-  prepareStatements,
-  type Row,
-  type Statements,
-  useWalIfEmpty,
-} from './table.ts';
+import { bytesOf, createTable, hasTable, prepareStatements, type Row, type Statements } from './table.ts';
+import { useWalIfEmpty } from './wal.ts';
 
 type Change = Parameters<StoreDriver['update']>[1];
 

@@ -2,6 +2,7 @@
 import { monotonicMs, sleep } from '../../runtime.ts';
 import { type Connection, isBusy, isInTransaction, type Statement } from './connection.ts';
 import { type Turn, turnOf } from './turn.ts';
+import { Checkpoints } from './wal.ts';
 
 const MIN_POLL_MS = 1;
 const MAX_POLL_MS = 16;
@@ -13,12 +14,14 @@ export class Lock {
   private readonly connection: Connection;
   private readonly patienceMs: number;
   private readonly turn: Turn;
+  private readonly checkpoints: Checkpoints;
   private busyTimeout: Statement<{ timeout: number | bigint }> | undefined;
 
   constructor(connection: Connection, patienceMs: number) {
     this.connection = connection;
     this.patienceMs = patienceMs;
     this.turn = turnOf(connection);
+    this.checkpoints = new Checkpoints(connection);
   }
 
   /** Tries `work` until it finds the file free. It must change nothing when it throws. */
@@ -27,9 +30,12 @@ export class Lock {
     for (let waitedMs = 0; ; ) {
       const startMs = monotonicMs();
       try {
-        const result = this.withoutWaiting(work);
-        this.turn.count(startMs, monotonicMs());
-        return result;
+        return this.withoutWaiting(() => {
+          const result = work();
+          if (this.turn.hasRivals) this.checkpoints.noteHeld(monotonicMs() - startMs);
+          this.turn.count(startMs, monotonicMs());
+          return result;
+        });
       } catch (error) {
         if (!isBusy(error) || waitedMs >= this.patienceMs) throw error;
       }
@@ -44,7 +50,8 @@ export class Lock {
    * EXCLUSIVE equals IMMEDIATE in WAL mode. In the others it meets readers before the work is done, not at the commit.
    */
   inTransaction(work: () => void): void {
-    this.connection.exec('BEGIN EXCLUSIVE');
+    // A savepoint is refused while a write of the application's is half read. BEGIN is not, and would take that write in.
+    this.connection.exec('SAVEPOINT headgate; RELEASE headgate; BEGIN EXCLUSIVE');
     try {
       work();
       this.connection.exec('COMMIT');

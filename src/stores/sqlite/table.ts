@@ -59,10 +59,3 @@ export function createTable(connection: Connection, table: string): void {
   );
   connection.exec(`CREATE INDEX IF NOT EXISTS ${quoteName(`${table}_expiry`)} ON ${name} (expires_at_ms)`);
 }
-
-/** The journal mode stays with a file, so it is chosen only for one that nothing else has used. */
-export function useWalIfEmpty(connection: Connection): void {
-  const firstOf = (sql: string): unknown => Object.values(connection.prepare<object>(sql).all()[0] ?? {})[0];
-  if (firstOf('SELECT 1 FROM sqlite_master LIMIT 1') !== undefined) return;
-  if (firstOf('PRAGMA journal_mode') === 'delete') firstOf('PRAGMA main.journal_mode = WAL');
-}

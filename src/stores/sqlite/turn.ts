@@ -15,9 +15,12 @@ export class Turn {
   private releasedAtMs = 0;
   private rivalSeenAtMs = -Infinity;
 
+  get hasRivals(): boolean {
+    return this.releasedAtMs - this.rivalSeenAtMs < RIVALS_REMEMBERED_MS;
+  }
+
   get isOver(): boolean {
-    const hasRivals = this.releasedAtMs - this.rivalSeenAtMs < RIVALS_REMEMBERED_MS;
-    return this.heldMs > (hasRivals ? TURN_AMONG_RIVALS_MS : TURN_MS);
+    return this.heldMs > (this.hasRivals ? TURN_AMONG_RIVALS_MS : TURN_MS);
   }
 
   count(takenAtMs: number, releasedAtMs: number): void {
