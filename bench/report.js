@@ -10,6 +10,7 @@ import { measureDecisions } from './decisions.js';
 import { measureExpress } from './express.js';
 import { listingTable } from './listing.js';
 import { bottleneckTable, farTable } from './load.js';
+import { POSTGRES_SECTIONS } from './postgres.js';
 import { fleetTable, freeingTable, pollingTable, sizesTable, waitersTable } from './scale.js';
 import { IS_STANDARD, SETTINGS } from './settings.js';
 import { SQLITE_SECTIONS } from './sqlite.js';
@@ -22,6 +23,7 @@ const PACKAGES = ['redis5', 'rate-limit-redis', 'rate-limiter-flexible', 'expres
 
 const SECTIONS = [
   ...CASES.map((each) => ({ ...each, measureSpeed: measureDecisions })),
+  ...POSTGRES_SECTIONS,
   ...SQLITE_SECTIONS,
   {
     id: 'bottleneck',

@@ -1,8 +1,8 @@
 // `npm run test:servers`: the tests on other servers than the one on the PATH, in long bursts, behind twemproxy,
-// in a Next.js build, on the oldest peers and on each SQLite client.
+// in a Next.js build, on the oldest peers, and on each PostgreSQL and SQLite client.
 // Arguments choose among them: `npm run test:servers -- valkey next`.
 import { spawnSync } from 'node:child_process';
-import { join } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
 import { binary } from '../test/runtimes/binary.js';
 import { ensureCondaPackage, ROOT, setUp } from './setup/index.js';
 
@@ -20,7 +20,7 @@ const SERVER_TESTS = [
 const MODES = {
   bursts: { programs: ['redis-server'] },
   twemproxy: { programs: ['redis-server', 'nutcracker'] },
-  postgres: { programs: ['postgres', 'pgbouncer'] },
+  postgres: { programs: ['pgbouncer'], server: 'postgresql=18' },
   next: { programs: ['redis-server'], packageFolders: ['test/runtimes/next'] },
   peers: { programs: ['redis-server'], packageFolders: ['test/peers/oldest'] },
 };
@@ -60,7 +60,8 @@ function serverPasses(spec) {
 function modePasses(mode) {
   setUp(MODES[mode]);
   console.log(`\nWith ${mode}`);
-  return vitestPasses(['--mode', mode]);
+  const { server } = MODES[mode];
+  return vitestPasses(['--mode', mode], server && { PATH: dirname(install(server)) + delimiter + process.env.PATH });
 }
 
 function sqlitePasses(client) {
