@@ -2,7 +2,8 @@
 import { describe, expect, it } from 'vitest';
 import { startPgBouncer, urlOf } from '../support/postgres-server.js';
 import { NETWORK_CLIENTS, startPGlite } from './clients.js';
-import { expectFlatTable, shared, sharedPostgres, suiteAndModel } from './harness.js';
+import { expectFlatTable, shared, sharedPostgres } from './harness.js';
+import { suiteAndModel } from './suite.js';
 
 const server = sharedPostgres();
 const bouncer = shared(() => startPgBouncer(server));

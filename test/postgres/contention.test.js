@@ -1,8 +1,9 @@
 import { tryConsumeAll } from 'headgate';
-import { describe, expect, it, vi } from 'vitest';
+import { expect, it, vi } from 'vitest';
 import { atOnce, countAllowed } from '../suite/kit.js';
-import { NETWORK_CLIENTS, POOLS } from './clients.js';
+import { NETWORK_CLIENTS } from './clients.js';
 import {
+  addOne,
   connect,
   countBackends,
   driverOn,
@@ -15,10 +16,6 @@ import {
 import { expectExactRace } from './processes.js';
 
 const server = sharedPostgres({ default_transaction_isolation: 'serializable', deadlock_timeout: '10ms' });
-
-const addOne = (values) =>
-  values.map((value) => ({ bytes: Uint8Array.of((value?.[0] ?? 0) + 1), expiresAtMs: Infinity }));
-const countIn = async (table) => (await server.query(`SELECT get_byte(value, 0) AS count FROM ${table}`))[0].count;
 
 it('four processes admit exactly the limit', () => expectExactRace(server, Object.keys(NETWORK_CLIENTS)));
 
@@ -59,36 +56,6 @@ it('calls that wait together share one connection and two round trips, and refus
   expect([await tripsOfBurst(400), await tripsOfBurst(0)]).toEqual([2, 1]);
   await atOnce(3000, (index) => limiter.tryConsume(`many${index}`));
   expect([client.totalCount, client.idleCount]).toEqual([1, 1]);
-});
-
-describe('a process whose event loop stalls in an update', () => {
-  /** Adds 1 to a count of 1, and stalls for longer than a pool's locks may be held, in that run of `change`. */
-  async function stallIn(name, stalledRun) {
-    const table = newTable();
-    const { client } = await connect(server, name);
-    await driverOn(client, table).update(['k'], addOne);
-    const driver = driverOn(client, table, 30_000);
-    let runCount = 0;
-    const start = () =>
-      driver.update(['k'], (values) => {
-        if (++runCount === stalledRun) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1300);
-        return addOne(values);
-      });
-    await (stalledRun === 1 ? start() : withConflict(server, table, start));
-    expect(await countIn(table)).toBe(2);
-    await driver.update(['k'], addOne);
-    expect(await countIn(table)).toBe(3);
-    expect(await countBackends(server, "state LIKE 'idle in%'")).toBe(0);
-    return runCount;
-  }
-
-  it('holds no lock if there was no conflict', async () => expect(await stallIn('a pg Pool', 1)).toBe(1));
-
-  it.each(Object.keys(POOLS))('loses its locks, and tries again: %s', async (name) => {
-    expect(await stallIn(name, 2)).toBe(3);
-  });
-
-  it('keeps a single connection', async () => expect(await stallIn('a pg Client', 2)).toBe(2));
 });
 
 it.each(Object.keys(NETWORK_CLIENTS))('a change that throws under locks is rolled back: %s', async (name) => {

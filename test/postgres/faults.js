@@ -9,7 +9,7 @@ const TIMEOUT_MS = 500;
 /** For a busy machine. Every fault lasts until its calls are answered, so without a timeout they never would be. */
 const SLACK_MS = 2500;
 const POOL_SIZE = 4;
-const WRITE = /decode\(/;
+const WRITE = /RETURNING xmin|txid_current/;
 const READ = /encode\(/;
 
 /** A limiter behind a proxy, whose key has a permit that cost 10, and a patient one that looks on. */
@@ -24,6 +24,10 @@ async function setup(server, name) {
   await onlooker.peek('k');
   await until('the store answers', () => limiter.peek('k'));
   const permit = await limiter.tryAcquire('k', { cost: 10 });
+  // After a wrong guess the store reads before it writes for a while, so each fault meets the message that it is meant for.
+  await limiter.tryConsume('other');
+  await onlooker.tryConsume('other');
+  await limiter.tryConsume('other');
 
   return {
     table,

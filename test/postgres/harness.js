@@ -1,13 +1,9 @@
-import * as headgate from 'headgate';
+import { createLimiter, fixedWindow } from 'headgate';
 import { postgresStore } from 'headgate/postgres';
-import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 import { adapterFor } from '../../src/stores/postgres/clients.ts';
 import { PostgresDriver } from '../../src/stores/postgres/driver.ts';
 import { Table } from '../../src/stores/postgres/table.ts';
-import { expectAgreement, MODEL } from '../model/play.js';
-import { runs } from '../model/random.js';
-import { mixedScenario, RATE_KINDS, refundScenario } from '../model/scenarios.js';
-import { storeSuite } from '../suite/index.js';
 import { startPostgres, urlOf } from '../support/postgres-server.js';
 import { until } from '../support/until.js';
 import { NETWORK_CLIENTS } from './clients.js';
@@ -41,33 +37,15 @@ export const driverOn = (client, table, timeoutMs = 30_000) =>
 
 /** A limiter whose counts neither expire nor start again during a test, and that throws what its store fails with. */
 export function limiterOn(client, { limit = 1000, ...options } = {}) {
-  return headgate.createLimiter({
+  return createLimiter({
     name: 'test',
-    limits: headgate.fixedWindow({ limit, per: '1d', align: 'first-call' }),
+    limits: fixedWindow({ limit, per: '1d', align: 'first-call' }),
     store: postgresStore({ client, table: newTable(), timeout: '30s', ...options }),
     onStoreError: 'throw',
   });
 }
 
 export const usedOf = async (limiter, key = 'k') => (await limiter.peek(key)).limits[0].used;
-
-/** The store suite and the model, on the `client` that `connection` has once tests run. */
-export function suiteAndModel(name, connection, scenarioCount) {
-  const makeStore = (options) =>
-    postgresStore({ client: connection.client, table: newTable(), timeout: '30s', ...options });
-  storeSuite(name, makeStore);
-
-  describe(`${name} and the model give the same answers`, { timeout: runs(60_000) }, () => {
-    const kinds = [...RATE_KINDS, 'concurrency', 'calendarWindow'];
-    const shape = { kinds, hasStrikes: true, hasMerges: true, hasShadow: true, backMs: 2000 };
-    it.each([
-      ['every algorithm and method', (random) => mixedScenario(random, shape)],
-      ['refunds of every age', refundScenario],
-    ])('%s', (_, scenario) =>
-      expectAgreement([MODEL, { name, api: headgate, makeStore }], runs(scenarioCount), scenario),
-    );
-  });
-}
 
 /** Writes `count` rows that expire at once, and checks that they do not pile up. Gives the table's name. */
 export async function expectFlatTable({ client, query }, count) {
@@ -100,3 +78,7 @@ export async function withConflict(server, table, start) {
   await rival.query('COMMIT').finally(rival.close);
   return update;
 }
+
+/** A `change` that counts in each value's one byte. */
+export const addOne = (values) =>
+  values.map((value) => ({ bytes: Uint8Array.of((value?.[0] ?? 0) + 1), expiresAtMs: Infinity }));

@@ -1,6 +1,7 @@
 // `npm run test:servers` runs the same on the other clients.
 import { POOLS } from '../postgres/clients.js';
-import { shared, sharedPostgres, suiteAndModel } from '../postgres/harness.js';
+import { shared, sharedPostgres } from '../postgres/harness.js';
+import { suiteAndModel } from '../postgres/suite.js';
 import { urlOf } from '../support/postgres-server.js';
 
 const server = sharedPostgres();

@@ -1,11 +1,13 @@
 // An update first tries without locks: it reads, and then writes if nothing has changed. No transaction is open in
 // between, so a process that stalls there holds up nobody, and an update that writes nothing takes one round trip.
+// So does one on rows that this process was the last to write, since it can guess what a read would say.
 // Where processes keep changing the same rows, that would starve the slowest, so after a conflict they queue on locks.
 
 import { monotonicMs } from '../../runtime.ts';
 import type { StoreDriver, Write } from '../custom/driver.ts';
 import { SweepPace } from '../custom/sql.ts';
 import { type Adapter, codeOf, type Session, type Sql } from './clients/adapter.ts';
+import { Guesses } from './guesses.ts';
 import { Sessions } from './sessions.ts';
 import * as sql from './statements.ts';
 import type { Table } from './table.ts';
@@ -46,6 +48,7 @@ export class PostgresDriver implements StoreDriver {
   private readonly sessions: Sessions;
   private readonly table: Table;
   private readonly sweepPace = new SweepPace();
+  private readonly guesses = new Guesses();
   private readonly settingsToRun: Sql;
   private readonly settingsToLock: Sql;
   /** PGlite has no autovacuum. */
@@ -107,20 +110,38 @@ export class PostgresDriver implements StoreDriver {
     const sweepCount = this.sweepPace.take();
     if (sweepCount > 0) await this.sweep(session, table, sweepCount);
     if (monotonicMs() >= this.lockUntilMs) {
-      if (await this.updateIfUnchanged(session, table, attempt)) return;
+      if (await this.updateByGuess(session, table, attempt)) return;
+      if (await this.updateByRead(session, table, attempt)) return;
       this.lockUntilMs = monotonicMs() + LOCK_AFTER_CONFLICT_MS;
     }
     await this.updateUnderLocks(session, table, attempt);
   }
 
-  private async updateIfUnchanged(session: Session, table: string, attempt: Attempt): Promise<boolean> {
+  private async updateByGuess(session: Session, table: string, attempt: Attempt): Promise<boolean> {
+    const guess = this.guesses.guess(attempt.ids);
+    const writes = guess && this.writesFor(guess, attempt);
+    // With no write to check it, a guess proves nothing.
+    if (guess === undefined || writes === undefined) return false;
+    const statements = sql.writeIfUnchanged(table, guess, writes, this.guesses.arrivalMs());
+    if (await this.tryWrite(session, statements, writes, attempt)) return true;
+    this.guesses.noteMiss();
+    return false;
+  }
+
+  private async updateByRead(session: Session, table: string, attempt: Attempt): Promise<boolean> {
+    const sentMs = monotonicMs();
     const snapshot = sql.snapshotOf(attempt.ids, await this.run(session, sql.read(table, attempt.ids)));
+    this.guesses.noteTime(snapshot.nowMs, sentMs);
     const writes = this.writesFor(snapshot, attempt);
-    if (writes === undefined) return true;
+    return !writes || this.tryWrite(session, sql.writeIfUnchanged(table, snapshot, writes), writes, attempt);
+  }
+
+  private async tryWrite(session: Session, statements: Sql, writes: Write[], attempt: Attempt): Promise<boolean> {
     attempt.isFinal = true;
-    const isWritten = (await this.run(session, sql.writeIfUnchanged(table, snapshot, writes))) === sql.WRITTEN;
-    attempt.isFinal = isWritten;
-    return isWritten;
+    const version = await this.run(session, statements);
+    attempt.isFinal = version !== '';
+    if (version !== '') this.guesses.noteWrites(attempt.ids, writes, version);
+    return version !== '';
   }
 
   private updateUnderLocks(session: Session, table: string, attempt: Attempt): Promise<void> {

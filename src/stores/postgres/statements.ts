@@ -13,15 +13,13 @@ export interface Snapshot {
   nowMs: number;
 }
 
-/** The reply of a conditional write that was made. */
-export const WRITTEN = 'written';
-
 const MAX_SETTING_MS = 2 ** 31 - 1;
 const NOW_MS = 'floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint';
 const OVERWRITE = 'ON CONFLICT (id) DO UPDATE SET value = excluded.value, expires_at_ms = excluded.expires_at_ms';
 
 /** An E string means the same whatever `standard_conforming_strings` is. */
 const literal = (text: string): string => `E'${text.replace(/['\\]/g, '$&$&')}'`;
+const timestamp = (ms: number): string => `'${new Date(ms).toISOString()}'`;
 /** No id holds a space. */
 const arrayOf = (words: string[]): string => `string_to_array(${literal(words.join(' '))}, ' ')`;
 
@@ -102,26 +100,41 @@ function changes(table: string, { ids, values }: Snapshot, writes: Write[], cond
 export const write = (table: string, snapshot: Snapshot, writes: Write[]): Sql =>
   changes(table, snapshot, writes, 'true').join('; ');
 
-function writeOneIfUnchanged(table: string, id: string, version: string, write: Write): Sql {
-  const unchanged = `id = ${literal(id)} AND xmin = ${literal(version)}`;
+function writeOneIfUnchanged(table: string, id: string, version: string, write: Write, condition: string): Sql {
+  const unchanged = `id = ${literal(id)} AND xmin = ${literal(version)} AND ${condition}`;
   if (typeof write !== 'object') return `DELETE FROM ${table} WHERE ${unchanged}`;
-  const [value, expiry] = [`decode('${toHex(write.bytes)}', 'hex')`, `'${write.expiresAtMs}'`];
+  const [value, expiry] = [`E'\\\\x${toHex(write.bytes)}'`, `'${write.expiresAtMs}'`];
   if (version !== '') return `UPDATE ${table} SET value = ${value}, expires_at_ms = ${expiry} WHERE ${unchanged}`;
-  return `INSERT INTO ${table} AS stored (id, value, expires_at_ms) VALUES (${literal(id)}, ${value}, ${expiry})
-    ${OVERWRITE} WHERE stored.value IS NULL`;
+  return `INSERT INTO ${table} AS stored (id, value, expires_at_ms) SELECT ${literal(id)}, ${value}, ${expiry}
+    WHERE ${condition} ${OVERWRITE} WHERE stored.value IS NULL`;
 }
 
-/** Makes all the writes and gives `WRITTEN`, or makes none if any row has changed since the snapshot. */
-export function writeIfUnchanged(table: string, snapshot: Snapshot, writes: Write[]): Sql {
-  const { ids, versions } = snapshot;
-  if (ids.length === 1) return `${writeOneIfUnchanged(table, ids[0], versions[0], writes[0])} RETURNING '${WRITTEN}'`;
-  const steps = changes(table, snapshot, writes, 'NOT EXISTS (TABLE changed)');
-  return `${lock(table, ids)};
-    WITH changed AS (
-      SELECT FROM unnest(${arrayOf(ids)}, ${arrayOf(versions)}) AS seen (wanted, version) WHERE version <> coalesce(
-        (SELECT xmin::text FROM ${table} AS stored WHERE id = wanted AND value IS NOT NULL), '')
+/**
+ * Makes all the writes and gives their version, or makes none if any row has changed since the snapshot. With
+ * `arrivalMs`, it also makes none unless the database's time is between the snapshot's and that.
+ */
+export function writeIfUnchanged(table: string, snapshot: Snapshot, writes: Write[], arrivalMs?: number): Sql {
+  const { ids, versions, nowMs } = snapshot;
+  const isOnTime =
+    arrivalMs === undefined ? 'true' : `now() >= ${timestamp(nowMs)} AND now() <= ${timestamp(arrivalMs)}`;
+  if (ids.length === 1)
+    return `${writeOneIfUnchanged(table, ids[0], versions[0], writes[0], isOnTime)} RETURNING xmin::text`;
+  const steps = changes(table, snapshot, writes, 'EXISTS (TABLE unchanged)');
+  // Rows that are all there can be locked and compared in one pass, in the same order as `lock` takes them.
+  const areAllThere = !versions.includes('');
+  // A space sorts before any character of an id.
+  const seen = ids.map((id, index) => `${id} ${versions[index]}`).sort();
+  return `${areAllThere ? '' : `${lock(table, ids)};`}
+    WITH unchanged AS (
+      SELECT WHERE ${isOnTime} AND NOT EXISTS (
+        SELECT FROM unnest(string_to_array(${literal(seen.join('\n'))}, E'\\n')) AS seen
+        WHERE split_part(seen, ' ', 2) <> coalesce((
+          SELECT xmin::text FROM ${table} AS stored WHERE id = split_part(seen, ' ', 1) AND value IS NOT NULL
+          ${areAllThere ? 'FOR NO KEY UPDATE' : ''}
+        ), '')
+      )
     ), ${steps.map((step, index) => `step${index} AS (${step})`)}
-    SELECT '${WRITTEN}' WHERE NOT EXISTS (TABLE changed)`;
+    SELECT (txid_current() % ${2 ** 32})::text FROM unchanged`;
 }
 
 /** Deletes up to `count` expired rows and gives their number. It waits for no row, so it cannot deadlock, nor for the disk. */
