@@ -40,6 +40,23 @@ it('joint decisions on old and new keys, in any order, neither deadlock nor fail
   expect(server.log.slice(logged)).not.toMatch(/ERROR/);
 });
 
+it.each([
+  ['old', ['a', 'm', 'z']],
+  ['new', ['m']],
+])('updates that name %s rows in opposite orders, and meet halfway, do not deadlock', async (_, oldIds) => {
+  const table = newTable();
+  const { client, query } = await connect(server);
+  await driverOn(client, table).update(oldIds, addOne);
+  const rival = await connect(server, 'a pg Client');
+  await rival.query(`BEGIN; SELECT FROM ${table} WHERE id = 'm' FOR UPDATE`);
+  const updates = ['amz', 'zma'].map((ids) => driverOn(client, table).update([...ids], addOne));
+  await expect.poll(() => countBackends(server, "wait_event_type = 'Lock'")).toBe(2);
+  await rival.query('COMMIT');
+  await Promise.all(updates);
+  const rows = await query(`SELECT get_byte(value, 0) AS count FROM ${table} ORDER BY id`);
+  expect(rows.map(({ count }) => count)).toEqual([...'amz'].map((id) => (oldIds.includes(id) ? 3 : 2)));
+});
+
 it('calls that wait together share one connection and two round trips, and refusals one', async () => {
   const { client } = await connect(server);
   let query;
