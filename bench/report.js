@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { cpus } from 'node:os';
 import { fileURLToPath } from 'node:url';
+import { versionOfPostgres } from '../test/support/postgres-server.js';
 import { boundsTables } from './bounds.js';
 import { calendarTables } from './calendars.js';
 import { CASES } from './cases.js';
@@ -51,7 +52,7 @@ function machine() {
     );
     return `${name === 'redis' ? 'node-redis' : name} ${version}`;
   });
-  return `Measured on ${cpus().length} cores (${cpus()[0].model.trim()}) with Node ${process.versions.node}, Redis ${redis}, ${versions.join(', ')}.`;
+  return `Measured on ${cpus().length} cores (${cpus()[0].model.trim()}) with Node ${process.versions.node}, Redis ${redis}, PostgreSQL ${versionOfPostgres()}, ${versions.join(', ')}.`;
 }
 
 /** Runs the sections with these ids and prints them. With none it runs all, and a standard run writes the page and its chart. */

@@ -22,7 +22,7 @@ const notInstalled = (program, cause) =>
     cause,
   });
 
-function versionOfPostgres() {
+export function versionOfPostgres() {
   try {
     return /\d[\w.]*/.exec(execFileSync('postgres', ['--version'], { encoding: 'utf8' }))[0];
   } catch (cause) {
