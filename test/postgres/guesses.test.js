@@ -30,6 +30,16 @@ it.each(['tryConsume', 'tryAcquire'])('a guess never overwrites what another pro
   expect(await tripsOf(() => limiter[method]('k'))).toBe(2);
 });
 
+it('one changed row undoes the guess for a whole batch', async () => {
+  const keys = ['a', 'k', 'z', 'b', 'y'];
+  const batch = (limiter) => Promise.all(keys.map((key) => limiter.tryConsume(key)));
+  const { limiter, other, tripsOf } = await guessing(server, batch);
+  const used = await usedOf(other);
+  await other.tryConsume('k');
+  expect(await tripsOf(() => batch(limiter))).toBe(3);
+  expect(await Promise.all(keys.map(async (key) => (await usedOf(other, key)) - used))).toEqual([1, 2, 1, 1, 1]);
+});
+
 it('no refusal or peek rests on a guess', async () => {
   const { limiter, other } = await guessing(server);
   await other.reset('k');

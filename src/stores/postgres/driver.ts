@@ -122,7 +122,7 @@ export class PostgresDriver implements StoreDriver {
     const writes = guess && this.writesFor(guess, attempt);
     // With no write to check it, a guess proves nothing.
     if (guess === undefined || writes === undefined) return false;
-    const statements = sql.writeIfUnchanged(table, guess, writes, this.guesses.arrivalMs());
+    const statements = sql.writeIfUnchanged(table, guess, writes, this.guesses.arrivalMs(writes.length));
     if (await this.tryWrite(session, statements, writes, attempt)) return true;
     this.guesses.noteMiss();
     return false;

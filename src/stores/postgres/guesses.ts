@@ -2,8 +2,6 @@ import { monotonicMs } from '../../runtime.ts';
 import type { Write } from '../custom/driver.ts';
 import type { Snapshot } from './statements.ts';
 
-/** A larger update has little to gain, and more to lose by a miss. */
-const MAX_IDS = 4;
 const MAX_KEPT_BYTES = 6 * 2 ** 20;
 /** About what the heap needs for a row beyond its id and value. */
 const BYTES_PER_ROW = 300;
@@ -11,6 +9,8 @@ const BYTES_PER_ROW = 300;
 const PAUSE_AFTER_MISS = 32;
 /** For times rounded down to milliseconds, and a little jitter. */
 const SLACK_MS = 3;
+/** About what reading a row would have taken. */
+const SLACK_PER_ROW_MS = 0.01;
 
 interface Row {
   value: Uint8Array;
@@ -31,7 +31,7 @@ export class Guesses {
 
   guess(ids: string[]): Snapshot | undefined {
     if (this.pauseCount > 0) return void this.pauseCount--;
-    if (ids.length > MAX_IDS || this.offsetMs === -Infinity) return undefined;
+    if (this.offsetMs === -Infinity) return undefined;
     const values: Uint8Array[] = [];
     const versions: string[] = [];
     for (const id of ids) {
@@ -44,8 +44,8 @@ export class Guesses {
   }
 
   /** The database's time by which a write sent now must arrive, if its guess is to be about as fresh as a read. */
-  arrivalMs(): number {
-    return this.reckonMs() + Math.ceil(this.quickestTripMs) + SLACK_MS;
+  arrivalMs(rowCount: number): number {
+    return this.reckonMs() + Math.ceil(this.quickestTripMs + rowCount * SLACK_PER_ROW_MS) + SLACK_MS;
   }
 
   /** A reply with the database's time has just come, to a query sent at `sentMs`. */
@@ -55,6 +55,7 @@ export class Guesses {
     this.quickestTripMs = Math.min(this.quickestTripMs, receivedMs - sentMs);
   }
 
+  /** Keeps the bytes themselves, which the store makes anew for each write. */
   noteWrites(ids: string[], writes: Write[], version: string): void {
     if (this.keptBytes > MAX_KEPT_BYTES) {
       this.rows.clear();
@@ -65,11 +66,10 @@ export class Guesses {
       if (write === 'keep') continue;
       const old = this.rows.get(id);
       if (old) this.keptBytes -= sizeOf(id, old.value);
-      if (write === 'delete' || ids.length > MAX_IDS) {
+      if (write === 'delete') {
         this.rows.delete(id);
       } else {
-        // A copy, since the bytes may be a view of a large buffer.
-        this.rows.set(id, { value: new Uint8Array(write.bytes), version });
+        this.rows.set(id, { value: write.bytes, version });
         this.keptBytes += sizeOf(id, write.bytes);
       }
     }
