@@ -1,9 +1,11 @@
+import { errorMonitor } from 'node:events';
 import { postgresStore } from 'headgate/postgres';
 import { checkStore } from 'headgate/store';
 import pg from 'pg';
 import postgres from 'postgres';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { startPgBouncer } from '../support/postgres-server.js';
+import { startProxy } from '../support/tcp-proxy.js';
 import { NETWORK_CLIENTS, startPGlite } from './clients.js';
 import { connect, driverOn, limiterOn, newTable, shared, sharedPostgres, usedOf } from './harness.js';
 
@@ -99,5 +101,37 @@ describe('postgresStore', () => {
     expect(() => postgresStore(options)).toThrow(
       expect.objectContaining({ code: 'INVALID_CONFIG', message: expect.stringMatching(message) }),
     );
+  });
+});
+
+describe('a pg Pool', () => {
+  it('outlives a connection whose greeting and end arrive in one read', async () => {
+    const proxy = await startProxy(server);
+    onTestFinished(proxy.stop);
+    const { client } = await connect(proxy);
+    const fields = 'SFATAL\0C57P01\0Mterminating connection due to administrator command\0\0';
+    const fatal = Buffer.from(`E\0\0\0${String.fromCharCode(4 + fields.length)}${fields}`);
+    const send = proxy.replies.send.bind(proxy.replies);
+    let endCount = 0;
+    proxy.replies.send = (socket, chunk) => {
+      const isFirstGreeting = endCount === 0 && chunk.toString('latin1').endsWith('Z\0\0\0\x05I');
+      if (isFirstGreeting) endCount++;
+      send(socket, isFirstGreeting ? Buffer.concat([chunk, fatal]) : chunk);
+    };
+    const unheard = [];
+    client.on('connect', (connection) =>
+      connection.on(errorMonitor, (error) => connection.listenerCount('error') === 0 && unheard.push(error)),
+    );
+    const limiter = limiterOn(client);
+    await limiter.tryConsume('k');
+    expect({ endCount, unheard, used: await usedOf(limiter) }).toEqual({ endCount: 1, unheard: [], used: 1 });
+  });
+
+  it('may be wrapped by a connect that takes no callback', async () => {
+    const { client } = await connect(server);
+    const connectPlainly = client.connect.bind(client);
+    client.connect = () => connectPlainly();
+    expect((await limiterOn(client).tryConsume('k')).remaining).toBe(999);
+    expect(client.idleCount).toBe(client.totalCount);
   });
 });

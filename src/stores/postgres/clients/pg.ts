@@ -79,28 +79,44 @@ class Connection {
   }
 }
 
+interface Pool {
+  connect(callback: (error: Error | undefined, client: Client) => void): Promise<Client> | undefined;
+}
+
+function sessionOn(client: Client): Session {
+  const connection = new Connection(client);
+  let isReleased = false;
+  function release(isBroken: boolean): void {
+    if (isReleased) return;
+    isReleased = true;
+    client.release(isBroken);
+    client.off('error', connection.onError);
+  }
+  return {
+    run: (sql) => connection.run(sql),
+    transact: (transaction) => connection.transact(transaction),
+    // As `pool.query` does after any error. After a failover, a new connection finds the new primary.
+    release: () => release(connection.hasFailed),
+    destroy: () => release(true),
+  };
+}
+
 export function pgPoolAdapter(pool: PgPool): Adapter {
   return {
     kind: 'pool',
     isClosed: () => (pool as { ending?: boolean }).ending === true,
-    async open(): Promise<Session> {
-      const client = (await pool.connect()) as Client;
-      const connection = new Connection(client);
-      let isReleased = false;
-      function release(isBroken: boolean): void {
-        if (isReleased) return;
-        isReleased = true;
-        client.release(isBroken);
-        client.off('error', connection.onError);
-      }
-      return {
-        run: (sql) => connection.run(sql),
-        transact: (transaction) => connection.transact(transaction),
-        // As `pool.query` does after any error. After a failover, a new connection finds the new primary.
-        release: () => release(connection.hasFailed),
-        destroy: () => release(true),
-      };
-    },
+    // By callback: the pool has just removed its 'error' listener, and an error may be next in the same read.
+    open: () =>
+      new Promise((resolve, reject) => {
+        let session: Session | undefined;
+        const take = (client: Client): void => {
+          session ??= sessionOn(client);
+          resolve(session);
+        };
+        const promise = (pool as Pool).connect((error, client) => (error ? reject(error) : take(client)));
+        // A wrapper of the pool may ignore the callback.
+        promise?.then((client) => client && take(client)).catch(reject);
+      }),
   };
 }
 
