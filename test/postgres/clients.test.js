@@ -135,3 +135,15 @@ describe('a pg Pool', () => {
     expect(client.idleCount).toBe(client.totalCount);
   });
 });
+
+it("sends nothing into the application's transaction on a pg Client", async () => {
+  const { client, query } = await connect(server, 'a pg Client');
+  const limiter = limiterOn(client);
+  await limiter.tryConsume('k');
+  await query('BEGIN');
+  const sent = vi.spyOn(client, 'query');
+  await expect(limiter.tryConsume('k')).rejects.toThrow(/has a transaction open on the same connection/);
+  expect(sent).not.toHaveBeenCalled();
+  await query('ROLLBACK');
+  await vi.waitFor(async () => expect(await usedOf(limiter)).toBe(1), 10_000);
+});

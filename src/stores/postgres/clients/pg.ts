@@ -22,6 +22,8 @@ interface Client {
   on(event: 'error', listener: (error: Error) => void): unknown;
   off(event: 'error', listener: (error: Error) => void): unknown;
   release(isBroken?: boolean): void;
+  /** 'T' inside a transaction, and 'E' inside a failed one. Older versions lack it. */
+  getTransactionStatus?(): string | null;
   _ending?: boolean;
 }
 
@@ -120,6 +122,13 @@ export function pgPoolAdapter(pool: PgPool): Adapter {
   };
 }
 
+/** The store's COMMIT would commit the application's work, and the application's ROLLBACK would undo charges. */
+function checkNoTransaction(client: Client): void {
+  const status = client.getTransactionStatus?.();
+  if (status !== 'T' && status !== 'E') return;
+  throw new Error('The application has a transaction open on the same connection. Give the store the pool instead');
+}
+
 /** Stores that are given the same client take turns on it. */
 const adaptersByClient = new WeakMap<PgClient, Adapter>();
 
@@ -141,6 +150,7 @@ export function pgClientAdapter(given: PgClient): Adapter {
       await turnBefore;
       try {
         await own.rollBack();
+        checkNoTransaction(client);
       } catch (error) {
         release();
         throw error;
