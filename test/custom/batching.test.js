@@ -9,7 +9,7 @@ import { hourly, setup } from './harness.js';
 
 it('decides calls that wait together in one update, and writes nothing for refusals', async () => {
   const { limiter, updates, rows } = setup({ limits: hourly(100) });
-  expect(countAllowed(await atOnce(500, () => limiter.tryConsume('k')))).toBe(100);
+  expect(countAllowed(await atOnce(120, () => limiter.tryConsume('k')))).toBe(100);
   expect(updates).toEqual([['api:k']]);
   const row = rows.get('api:k');
   await Promise.all([limiter.tryConsume('k'), limiter.peek('new'), limiter.unblock('k'), limiter.reset('new')]);
@@ -32,19 +32,45 @@ it('counts only the last run of change', async () => {
   expect([(await limiter.tryConsume('k')).remaining, await used()]).toEqual([7, 2]);
 });
 
+const effortOf = (recordCount, rowBytes = 100) => ({
+  recordCount,
+  weight: 2,
+  byteCount: recordCount * rowBytes,
+  rulesMs: 0,
+});
+
 it.each([
-  ['near', 1, 0.01, 1023, 1023],
-  ['far', 300, 0.01, 1023, 1023],
-  ['narrow', 40, 10, 4, 32],
-])('finds the size of a transaction on a %s link', (_, floorMs, msPerRecord, least, most) => {
+  ['a near link', 1, 0.01, 100, 1023, 1023],
+  ['a far link', 300, 0.01, 100, 1023, 1023],
+  ['a narrow link', 40, 1.6, 100, 64, 170],
+  ['a narrow link with long rows', 40, 10, 1000, 8, 32],
+  ['a long wait for locks', 450, 0.01, 100, 1023, 1023],
+])('finds the size of a transaction on %s', (_, floorMs, msPerRecord, rowBytes, least, most) => {
   const size = new BatchSize(1023, 500);
   for (let turn = 0; turn < 50; turn++) {
     const tookMs = floorMs + msPerRecord * size.records;
     expect(tookMs).toBeLessThan(500);
-    size.note(size.records, tookMs);
+    size.note(effortOf(size.records, rowBytes), tookMs);
   }
   expect(size.records).toBeGreaterThanOrEqual(least);
   expect(size.records).toBeLessThanOrEqual(most);
+});
+
+it('makes small transactions no smaller for being slow, which would only add to the contention', () => {
+  const size = new BatchSize(1023, 500);
+  for (const tookMs of [100, 900, 100, 900]) size.note(effortOf(20), tookMs);
+  size.noteTimeout(effortOf(20));
+  expect(size.records).toBe(32);
+});
+
+it('takes on only as many calls as the rules get through in a few milliseconds', () => {
+  const weightAt = (msPerUnit) => {
+    const size = new BatchSize(1023, 500);
+    for (let turn = 0; turn < 9; turn++)
+      size.note({ ...effortOf(1), weight: size.weight, rulesMs: size.weight * msPerUnit }, 1);
+    return size.weight;
+  };
+  expect([0.0001, 0.002, 0.1].map(weightAt)).toEqual([8192, 1024, 256]);
 });
 
 it('closes once earlier calls are answered, though more keep coming', async () => {

@@ -105,6 +105,16 @@ it('gives a permit back when its late answer comes', async () => {
   expect(await used()).toBe(0);
 });
 
+it('ends an outage when a late answer comes, with no call to find that out', async () => {
+  const { limiter, faults } = setup({ limits: hourly(9), onStoreError: 'deny' }, SHORT);
+  let answer;
+  faults.push(({ run }) => new Promise((resolve) => (answer = resolve)).then(run));
+  await limiter.tryConsume('k');
+  answer();
+  await nextTurn();
+  expect(countAllowed(await atOnce(5, () => limiter.tryConsume('k')))).toBe(5);
+});
+
 it('answers all that wait behind a hung update with it, and then at once', async () => {
   const { limiter, faults, updates } = setup({ limits: hourly(9), onStoreError: 'allow' }, SHORT);
   faults.push(never);

@@ -63,14 +63,14 @@ it('calls that wait together share one connection and two round trips, and refus
   client.on('connect', (connection) => {
     query = vi.spyOn(connection, 'query');
   });
-  const limiter = limiterOn(client, { limit: 100 });
+  const limiter = limiterOn(client, { limit: 25 });
   const tripsOfBurst = async (allowedCount) => {
     query.mockClear();
-    expect(countAllowed(await atOnce(500, (index) => limiter.tryConsume(`k${index % 4}`)))).toBe(allowedCount);
+    expect(countAllowed(await atOnce(120, (index) => limiter.tryConsume(`k${index % 4}`)))).toBe(allowedCount);
     return query.mock.calls.filter(([{ text }]) => !text.includes('swept')).length;
   };
   await limiter.peek('k');
-  expect([await tripsOfBurst(400), await tripsOfBurst(0)]).toEqual([2, 1]);
+  expect([await tripsOfBurst(100), await tripsOfBurst(0)]).toEqual([2, 1]);
   await atOnce(3000, (index) => limiter.tryConsume(`many${index}`));
   expect([client.totalCount, client.idleCount]).toEqual([1, 1]);
 });

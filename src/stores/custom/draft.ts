@@ -57,6 +57,17 @@ export class Draft {
     for (let isDone = false; !isDone; ) isDone = this.attempt(operations, nowMs);
   }
 
+  /** Of the ids, and of each value as read or as written, whichever is longer. */
+  get byteCount(): number {
+    let count = 0;
+    for (const [id, index] of this.indexes) {
+      const write = this.writes[index];
+      count +=
+        id.length + Math.max(this.values[index]?.length ?? 0, typeof write === 'string' ? 0 : write.bytes.length);
+    }
+    return count;
+  }
+
   faultOf({ work }: Operation): HeadgateError | undefined {
     if (this.faults.size === 0) return undefined;
     return work.ids.map((id) => this.faults.get(this.indexes.get(id) as number)).find(Boolean);

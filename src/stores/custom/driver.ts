@@ -25,6 +25,11 @@ export interface StoreDriver {
   readonly maxIds?: number | undefined;
 }
 
+/** A driver of ours, whose update may take several round trips. It reports each answer, which restarts the timeout. */
+export interface ReportingDriver extends Omit<StoreDriver, 'update'> {
+  update(ids: string[], change: Parameters<StoreDriver['update']>[1], noteAnswer: () => void): Promise<void>;
+}
+
 /** What a store knows of its database beyond the driver. */
 export interface Host {
   readonly kind: 'postgres' | 'sqlite' | 'custom';
@@ -36,7 +41,7 @@ export interface Host {
 
 const [MIN_IDS, MAX_IDS] = [10, 1024];
 
-export function maxIdsOf({ maxIds = MAX_IDS }: StoreDriver): number {
+export function maxIdsOf({ maxIds = MAX_IDS }: ReportingDriver): number {
   return Math.min(MAX_IDS, checkCount(maxIds, 'maxIds', 'INVALID_CONFIG', MIN_IDS));
 }
 

@@ -7,7 +7,7 @@ import type { Corrections } from '../shared/corrections.ts';
 import type { Health } from '../shared/health.ts';
 import { Watchdog } from '../shared/watchdog.ts';
 import { BatchSize } from './batch-size.ts';
-import type { StoreDriver } from './driver.ts';
+import type { ReportingDriver } from './driver.ts';
 import type { Operation } from './operation.ts';
 import { Receipts } from './receipts.ts';
 import { Transaction } from './transaction.ts';
@@ -18,7 +18,7 @@ const MAX_BACKLOG_CALLS = 1_000_000;
 
 /** What a store's lanes share. */
 export interface Database {
-  readonly driver: StoreDriver;
+  readonly driver: ReportingDriver;
   /** In one update. One of them may be the receipt's. */
   readonly maxIds: number;
   readonly health: Health;
@@ -70,7 +70,7 @@ export class Lane {
   probe(operation?: Operation): void {
     if (this.running.size > 0) return;
     const transaction = new Transaction(++this.lastNumber, this.receipts, true);
-    if (operation !== undefined) transaction.add(operation, 1);
+    if (operation !== undefined) transaction.add(operation, this.batchSize);
     this.run(transaction);
   }
 
@@ -88,7 +88,7 @@ export class Lane {
     const { backlog } = this;
     if (this.running.size > 0 || backlog.length === 0) return;
     const transaction = new Transaction(++this.lastNumber, this.receipts, false);
-    while (this.front < backlog.length && transaction.add(backlog[this.front], this.batchSize.records)) this.front++;
+    while (this.front < backlog.length && transaction.add(backlog[this.front], this.batchSize)) this.front++;
     if (2 * this.front >= backlog.length) [this.backlog, this.front] = [backlog.slice(this.front), 0];
     this.run(transaction);
   };
@@ -96,18 +96,21 @@ export class Lane {
   private async run(transaction: Transaction): Promise<void> {
     const { driver, timeoutMs } = this.database;
     this.watchdog.allowForStall();
-    transaction.expiresMs = monotonicMs() + timeoutMs;
+    const restartTimeout = (): void => {
+      transaction.expiresMs = monotonicMs() + timeoutMs;
+    };
+    restartTimeout();
     this.running.add(transaction);
     this.watchdog.start();
     try {
-      await driver.update(transaction.ids, transaction.change);
+      await driver.update(transaction.ids, transaction.change, restartTimeout);
       if (!transaction.mayCommit) throw new Error('The driver resolved update, though change had not returned');
     } catch (cause) {
-      if (transaction.isAbandoned) this.database.noteHung(-1);
+      if (transaction.isAbandoned) this.endLate(transaction, false);
       else this.fail(transaction, cause ?? 'The driver rejected the update');
       return;
     }
-    if (transaction.isAbandoned) this.endLate(transaction);
+    if (transaction.isAbandoned) this.endLate(transaction, true);
     else this.succeed(transaction);
   }
 
@@ -115,7 +118,7 @@ export class Lane {
     const { health, corrections } = this.database;
     const wasDown = health.isDown(LANE);
     this.running.delete(transaction);
-    this.batchSize.note(transaction.recordCount, monotonicMs() - transaction.sentMs);
+    this.batchSize.note(transaction, monotonicMs() - transaction.sentMs);
     health.recover(LANE);
     transaction.answer();
     // Before any new call, which may need what these give back.
@@ -125,7 +128,7 @@ export class Lane {
 
   private timeOut(transaction: Transaction): void {
     this.database.noteHung(1);
-    this.batchSize.noteTimeout(transaction.recordCount);
+    this.batchSize.noteTimeout(transaction);
     this.fail(transaction, undefined);
   }
 
@@ -138,11 +141,13 @@ export class Lane {
     for (const operation of waiting) operation.fail(error);
   }
 
-  private endLate(transaction: Transaction): void {
-    const { health, corrections } = this.database;
+  private endLate(transaction: Transaction, isCommitted: boolean): void {
+    const { health } = this.database;
     this.database.noteHung(-1);
+    if (isCommitted && this.receipts.forget(transaction)) transaction.resolveDoubt(true);
+    // The outage may be over, and should not wait for the next call to find that out. One probe does not start another.
+    if (transaction.operations.length === 0 || !health.isDown(LANE)) return;
     health.hint(LANE);
-    if (this.receipts.forget(transaction)) transaction.resolveDoubt(true);
-    corrections.retrySoon();
+    if (health.claimProbe(LANE)) this.probe();
   }
 }

@@ -7,7 +7,7 @@ import type { Courier } from '../shared/corrector.ts';
 import { Health } from '../shared/health.ts';
 import type { SharedSettings } from '../shared/options.ts';
 import type { Clock } from '../types.ts';
-import { type Host, maxIdsOf, type StoreDriver } from './driver.ts';
+import { type Host, maxIdsOf, type ReportingDriver } from './driver.ts';
 import { type Database, LANE, Lane } from './lane.ts';
 import { Operation, type Work } from './operation.ts';
 import * as work from './work.ts';
@@ -18,7 +18,7 @@ const PAUSE_WHILE_HUNG_MS = 10_000;
 
 /** Takes a store's operations to its driver. */
 export class Queue implements Database, Courier {
-  readonly driver: StoreDriver;
+  readonly driver: ReportingDriver;
   readonly maxIds: number;
   readonly health: Health;
   readonly corrections: Corrections;
@@ -30,7 +30,7 @@ export class Queue implements Database, Courier {
   private hungCount = 0;
   private lastHungMs = 0;
 
-  constructor(driver: StoreDriver, { timeoutMs, clock }: SharedSettings, host: Host) {
+  constructor(driver: ReportingDriver, { timeoutMs, clock }: SharedSettings, host: Host) {
     const mayProbe = (): boolean => this.hungCount < MAX_HUNG || monotonicMs() > this.lastHungMs + PAUSE_WHILE_HUNG_MS;
     this.driver = driver;
     this.maxIds = maxIdsOf(driver);

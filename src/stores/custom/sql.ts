@@ -1,7 +1,7 @@
 // What the SQL drivers have in common.
 
 import { HeadgateError } from '../../errors.ts';
-import { checkBoolean, describe, MAX_READ_LENGTH } from '../../limits/check.ts';
+import { checkBoolean, checkOptions, describe, MAX_READ_LENGTH } from '../../limits/check.ts';
 import { monotonicMs } from '../../runtime.ts';
 import { isWellFormed } from '../shared/key-speller.ts';
 import { SHARED_OPTIONS, type SharedOptions } from '../shared/options.ts';
@@ -15,7 +15,13 @@ export interface SqlOptions extends SharedOptions {
 
 const CODE = 'INVALID_CONFIG';
 
-export const SQL_OPTIONS: readonly string[] = ['table', 'createTable', ...SHARED_OPTIONS];
+/** `handle` is the option that takes the user's client, which is often passed by itself. */
+export function checkSqlOptions(options: unknown, handle: string, where: string): void {
+  if (['query', 'unsafe', 'prepare'].some((method) => method in Object(options))) {
+    throw new HeadgateError(CODE, `${where} takes an object of options. Write ${where}({ ${handle} }).`);
+  }
+  checkOptions(options, [handle, 'table', 'createTable', ...SHARED_OPTIONS], where, CODE);
+}
 
 export function readTableOptions(options: SqlOptions): { table: string; createTable: boolean } {
   const { table = 'headgate', createTable = true } = options;

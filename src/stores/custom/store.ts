@@ -5,7 +5,7 @@ import { KeySpeller } from '../shared/key-speller.ts';
 import type { SharedSettings } from '../shared/options.ts';
 import { TablesByName } from '../tables.ts';
 import type { Clock, Store } from '../types.ts';
-import type { Host, StoreDriver } from './driver.ts';
+import type { Host, ReportingDriver } from './driver.ts';
 import { Queue } from './queue.ts';
 import { DriverTable, type Link, recordNameOf } from './table.ts';
 import { deciding } from './work.ts';
@@ -20,7 +20,7 @@ export class DriverStore implements Backend {
   readonly #link: Link;
   readonly #tables = new TablesByName((name) => new DriverTable(this.#link, name));
 
-  constructor(driver: StoreDriver, settings: SharedSettings, host: Host) {
+  constructor(driver: ReportingDriver, settings: SharedSettings, host: Host) {
     const { clock, instances, keySecret, denyCache } = settings;
     const queue = new Queue(driver, settings, host);
     const corrector = new Corrector(queue, denyCache);

@@ -2,27 +2,27 @@ import { describe } from '../../limits/check.ts';
 import { monotonicMs } from '../../runtime.ts';
 import { MAX_TIME_MS } from '../clock.ts';
 import type { Watched } from '../shared/watchdog.ts';
+import type { BatchSize, Effort } from './batch-size.ts';
 import { Draft } from './draft.ts';
 import type { Write } from './driver.ts';
 import { reportReplaced } from './faults.ts';
 import type { Operation } from './operation.ts';
 import type { InDoubt, Receipts } from './receipts.ts';
 
-/** Keeps the rules' share of a transaction to a few milliseconds. */
-const MAX_WEIGHT = 8192;
-
 /** Operations that share one call to a driver's `update`, in order. */
-export class Transaction implements Watched, InDoubt {
+export class Transaction implements Watched, InDoubt, Effort {
   readonly number: number;
   readonly operations: Operation[] = [];
   readonly sentMs: number = monotonicMs();
   expiresMs = Infinity;
   reprieves = 0;
+  weight = 0;
+  byteCount = 0;
+  rulesMs = 0;
   /** Whether its callers have been told that it failed. */
   isAbandoned = false;
   private readonly receipts: Receipts;
   private readonly indexes = new Map<string, number>();
-  private weight = 0;
   private hasReceipt: boolean;
   /** What the latest `change` made, which is what a commit holds. */
   private draft: Draft | undefined;
@@ -44,13 +44,13 @@ export class Transaction implements Watched, InDoubt {
   }
 
   /** Says whether there was room for it. */
-  add(operation: Operation, maxRecords: number): boolean {
+  add(operation: Operation, most: Pick<BatchSize, 'records' | 'weight'>): boolean {
     const { ids, weight } = operation.work;
     const { indexes } = this;
     let recordCount = indexes.size;
     for (const id of ids) if (!indexes.has(id)) recordCount++;
-    const isTooMany = recordCount > maxRecords && recordCount > indexes.size;
-    if (this.operations.length > 0 && (isTooMany || this.weight + weight > MAX_WEIGHT)) return false;
+    const isTooMany = recordCount > most.records && recordCount > indexes.size;
+    if (this.operations.length > 0 && (isTooMany || this.weight + weight > most.weight)) return false;
     for (const id of ids) if (!indexes.has(id)) indexes.set(id, indexes.size);
     this.weight += weight;
     this.hasReceipt ||= operation.aftercare !== undefined;
@@ -63,7 +63,10 @@ export class Transaction implements Watched, InDoubt {
     this.draft = undefined;
     if (this.isAbandoned) throw new Error('The calls of this update have timed out, so it must write nothing.');
     checkReading(values, nowMs, this.indexes.size + Number(this.hasReceipt));
+    const startMs = monotonicMs();
     const draft = new Draft(this.operations, this.indexes, values, Math.floor(nowMs));
+    this.rulesMs = monotonicMs() - startMs;
+    this.byteCount = draft.byteCount;
     if (this.hasReceipt) {
       this.committedEarlier = this.receipts.committedIn(values[this.indexes.size]);
       draft.writes.push(this.receipts.writeOf([...this.committedEarlier, this.number], nowMs));

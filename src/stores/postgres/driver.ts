@@ -4,15 +4,15 @@
 // Where processes keep changing the same rows, that would starve the slowest, so after a conflict they queue on locks.
 
 import { monotonicMs } from '../../runtime.ts';
-import type { StoreDriver, Write } from '../custom/driver.ts';
+import type { ReportingDriver, Write } from '../custom/driver.ts';
 import { SweepPace } from '../custom/sql.ts';
 import { type Adapter, codeOf, type Session, type Sql } from './clients/adapter.ts';
 import { Guesses } from './guesses.ts';
 import { Sessions } from './sessions.ts';
 import * as sql from './statements.ts';
-import type { Table } from './table.ts';
+import { type Table, withAdvice } from './table.ts';
 
-type Change = Parameters<StoreDriver['update']>[1];
+type Change = Parameters<ReportingDriver['update']>[1];
 
 /** How far one attempt at an update has got. */
 interface Attempt {
@@ -44,7 +44,7 @@ function isPassing(error: unknown): boolean {
   return [NO_SUCH_TABLE, IDLE_TOO_LONG, '57P01', 'ECONNRESET', 'EPIPE', 'CONNECTION_CLOSED'].includes(code as string);
 }
 
-export class PostgresDriver implements StoreDriver {
+export class PostgresDriver implements ReportingDriver {
   private readonly sessions: Sessions;
   private readonly table: Table;
   private readonly sweepPace = new SweepPace();
@@ -65,16 +65,16 @@ export class PostgresDriver implements StoreDriver {
     this.mustVacuum = adapter.kind === 'embedded';
   }
 
-  async update(ids: string[], change: Change): Promise<void> {
+  async update(ids: string[], change: Change, noteAnswer?: () => void): Promise<void> {
     const attempt = { ids, change, isFinal: false };
     const work = (session: Session, table: string): Promise<void> => this.attempt(session, table, attempt);
     try {
-      await this.onTable(work);
+      await this.onTable(work, noteAnswer);
     } catch (error) {
       // These two come from the server in place of a commit.
       const isUncommitted = !attempt.isFinal || [NO_SUCH_TABLE, IDLE_TOO_LONG].includes(codeOf(error) as string);
       if (!isUncommitted || !isPassing(error)) throw error;
-      await this.onTable(work);
+      await this.onTable(work, noteAnswer);
     }
   }
 
@@ -89,16 +89,19 @@ export class PostgresDriver implements StoreDriver {
     return { ids, cursor: ids[IDS_PER_PAGE - 1] };
   }
 
-  private onTable<Result>(work: (session: Session, table: string) => Promise<Result>): Promise<Result> {
+  private onTable<Result>(
+    work: (session: Session, table: string) => Promise<Result>,
+    noteAnswer?: () => void,
+  ): Promise<Result> {
     const { table } = this;
     return this.sessions.use(async (session) => {
       try {
         return await work(session, table.fullName ?? (await table.find((text) => this.run(session, text))));
       } catch (error) {
         if (codeOf(error) === NO_SUCH_TABLE) table.fullName = undefined;
-        throw error;
+        throw withAdvice(error);
       }
-    });
+    }, noteAnswer);
   }
 
   private run(session: Session, statements: Sql): Promise<string> {

@@ -1,6 +1,6 @@
 import { HeadgateError } from '../../errors.ts';
-import { checkOptions, describe } from '../../limits/check.ts';
-import { readTableOptions, SQL_OPTIONS, type SqlOptions } from '../custom/sql.ts';
+import { describe } from '../../limits/check.ts';
+import { checkSqlOptions, readTableOptions, type SqlOptions } from '../custom/sql.ts';
 import { DriverStore } from '../custom/store.ts';
 import { readSharedOptions } from '../shared/options.ts';
 import type { Store } from '../types.ts';
@@ -21,7 +21,7 @@ const MAX_NAME_BYTES = 63;
 
 /** A store on PostgreSQL, shared by every process that uses it. Making one does no I/O. */
 export function postgresStore(options: PostgresStoreOptions): Store {
-  checkOptions(options, ['client', ...SQL_OPTIONS], 'postgresStore', 'INVALID_CONFIG');
+  checkSqlOptions(options, 'client', 'postgresStore');
   const adapter = adapterFor(options.client);
   const { table, createTable } = readTableOptions(options);
   if (new TextEncoder().encode(table).length > MAX_NAME_BYTES) {

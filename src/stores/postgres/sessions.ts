@@ -11,6 +11,19 @@ interface Use extends Watched {
   giveUp(): void;
 }
 
+function reporting(session: Session, noteAnswer: () => void): Session {
+  const answered = (reply: string): string => {
+    noteAnswer();
+    return reply;
+  };
+  return {
+    ...session,
+    run: (sql) => session.run(sql).then(answered),
+    transact: (transaction) =>
+      session.transact({ ...transaction, finish: (reply) => transaction.finish(answered(reply)) }),
+  };
+}
+
 /** Borrows the client's connections, and sees that none is kept for long, even if the server never answers. */
 export class Sessions {
   private readonly adapter: Adapter;
@@ -25,25 +38,28 @@ export class Sessions {
   }
 
   /** Stays pending for as long as something of it hangs in the client, since by that the store limits its probes. */
-  async use<Result>(work: (session: Session) => Promise<Result>): Promise<Result> {
+  async use<Result>(work: (session: Session) => Promise<Result>, noteAnswer?: () => void): Promise<Result> {
     const session = await this.adapter.open();
+    const use: Use = { expiresMs: 0, reprieves: 0, giveUp() {} };
+    const renew = (): void => {
+      use.expiresMs = monotonicMs() + this.patienceMs;
+      noteAnswer?.();
+    };
+    renew();
     try {
-      return await (session.destroy ? this.watch(work(session), session.destroy) : work(session));
+      const pending = work(reporting(session, renew));
+      return await (session.destroy ? this.watch(use, pending, session.destroy) : pending);
     } finally {
       session.release();
     }
   }
 
-  private watch<Result>(pending: Promise<Result>, destroy: () => void): Promise<Result> {
+  private watch<Result>(use: Use, pending: Promise<Result>, destroy: () => void): Promise<Result> {
     return new Promise((resolve, reject) => {
-      const use: Use = {
-        expiresMs: monotonicMs() + this.patienceMs,
-        reprieves: 0,
-        giveUp: () => {
-          this.uses.delete(use);
-          reject(new Error(`No answer within ${this.patienceMs} ms`));
-          destroy();
-        },
+      use.giveUp = () => {
+        this.uses.delete(use);
+        reject(new Error(`No answer within ${this.patienceMs} ms`));
+        destroy();
       };
       this.uses.add(use);
       this.watchdog.start();

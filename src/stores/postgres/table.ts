@@ -7,6 +7,21 @@ type Run = (sql: Sql) => Promise<string>;
 /** What CREATE TABLE fails with when another process has got there first. */
 const MADE_MEANWHILE: readonly unknown[] = ['42P07', '42710', '23505'];
 
+const NO_RIGHT = '42501';
+/** No such column, no such function for its type, or a value of another type. */
+const OTHER_SHAPE: readonly unknown[] = ['42703', '42883', '42804'];
+
+/** The server's own words for these do not say what to do. */
+export function withAdvice(error: unknown): unknown {
+  const code = codeOf(error);
+  if (code !== NO_RIGHT && !OTHER_SHAPE.includes(code)) return error;
+  const advice =
+    code === NO_RIGHT
+      ? 'docs/postgres.md has the SQL that makes the table, and its grants'
+      : "The table is not one of headgate's: choose another name with table";
+  return new Error(`${(error as Error).message}. ${advice}`, { cause: error });
+}
+
 /** Finds the store's table, or makes it. */
 export class Table {
   private readonly name: string;

@@ -1,6 +1,6 @@
 import { HeadgateError } from '../../errors.ts';
-import { checkOptions, describe } from '../../limits/check.ts';
-import { readTableOptions, SQL_OPTIONS, type SqlOptions } from '../custom/sql.ts';
+import { describe } from '../../limits/check.ts';
+import { checkSqlOptions, readTableOptions, type SqlOptions } from '../custom/sql.ts';
 import { DriverStore } from '../custom/store.ts';
 import { readSharedOptions } from '../shared/options.ts';
 import type { Store } from '../types.ts';
@@ -16,7 +16,7 @@ const CODE = 'INVALID_CONFIG';
 
 /** A store in a SQLite file, shared by every process that opens it. Making one does no I/O. */
 export function sqliteStore(options: SqliteStoreOptions): Store {
-  checkOptions(options, ['database', ...SQL_OPTIONS], 'sqliteStore', CODE);
+  checkSqlOptions(options, 'database', 'sqliteStore');
   const connection = checkDatabase(options.database);
   const tableOptions = readTableOptions(options);
   if (/^sqlite_/i.test(`${tableOptions.table}_`)) {
