@@ -1,5 +1,5 @@
 // `npm run test:servers`: the tests on other servers than the one on the PATH, in long bursts, behind twemproxy,
-// in a Next.js build, on the oldest peers, and on each PostgreSQL and SQLite client.
+// in a Next.js build, on the oldest peers, on Bun, Deno and workerd, and on each Redis, PostgreSQL and SQLite client.
 // Arguments choose among them: `npm run test:servers -- valkey next`.
 import { spawnSync } from 'node:child_process';
 import { delimiter, dirname, join } from 'node:path';
@@ -18,6 +18,8 @@ const SERVER_TESTS = [
 
 /** The modes of vitest.config.js that run here, each with what it needs installed. */
 const MODES = {
+  clients: { programs: ['redis-server'] },
+  runtimes: { programs: ['redis-server'], packageFolders: ['test/runtimes/engines'] },
   bursts: { programs: ['redis-server'] },
   twemproxy: { programs: ['redis-server', 'nutcracker'] },
   postgres: { programs: ['pgbouncer'], server: 'postgresql=18' },
