@@ -37,6 +37,18 @@ test('calls that overlap are answered where setImmediate throws', async () => {
   expect(stub).toHaveBeenCalledOnce();
 });
 
+test("a memory store works where the process's methods throw", async () => {
+  const { stub, createLimiter } = await loadAsOnEdge();
+  const real = process;
+  vi.stubGlobal('process', { env: {}, send: stub, getBuiltinModule: stub });
+  try {
+    expect(createLimiter({ limits: '1/s' }).tryConsumeSync('key').allowed).toBe(true);
+  } finally {
+    vi.stubGlobal('process', real);
+  }
+  expect(stub).toHaveBeenCalledOnce();
+});
+
 test('a detached task that throws is reported, and the others still run', async () => {
   const listeners = process.listeners('unhandledRejection');
   process.removeAllListeners('unhandledRejection');

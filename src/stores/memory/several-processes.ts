@@ -12,9 +12,14 @@ interface Process {
 function isClusterWorker(process: Process): boolean {
   // Every worker has a channel to its primary, so no other process pays for the rest.
   if (typeof process.send !== 'function') return false;
-  if (process.getBuiltinModule) return process.getBuiltinModule('cluster')?.isWorker === true;
-  // Older Node: a forked process has one such listener, and a cluster adds its own.
-  return (process.listenerCount?.('internalMessage') ?? 0) > 1;
+  try {
+    if (process.getBuiltinModule) return process.getBuiltinModule('cluster')?.isWorker === true;
+    // Older Node: a forked process has one such listener, and a cluster adds its own.
+    return (process.listenerCount?.('internalMessage') ?? 0) > 1;
+  } catch {
+    // The Edge runtime of Next.js has all of these, and they only throw.
+    return false;
+  }
 }
 
 function isOneOfSeveral(): boolean {
