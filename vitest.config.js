@@ -12,7 +12,7 @@ const TESTS_BY_MODE = {
   package: ['test/package/*.check.js'],
   next: ['test/runtimes/next.check.js'],
   runtimes: ['test/runtimes/runtimes.check.js'],
-  clients: ['test/redis/suite-*.check.js'],
+  clients: ['test/redis/{suite-*,node-down}.check.js'],
   bursts: ['test/redis/bursts.check.js'],
   postgres: ['test/postgres/*.check.js'],
   twemproxy: ['test/redis/twemproxy.check.js'],
