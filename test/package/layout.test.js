@@ -5,6 +5,9 @@ import { expect, test } from 'vitest';
 
 /** A file may import from its own folder and from later rows. `*` is the files directly in src/. */
 const LAYERS = [
+  ['cli'],
+  ['service', 'replay'],
+  ['policy'],
   ['http', 'outbound', 'telemetry'],
   ['index.ts'],
   ['limiter'],
@@ -30,7 +33,7 @@ function isAllowed([from, to]) {
   // The limiter knows a database only as a store, which keeps each out of the root entry.
   if (/^stores\/(redis|postgres|sqlite)/.test(target.folder)) return source.folder === target.folder;
   if (target.folder === 'stores/custom') return /^stores\/(custom|postgres|sqlite)/.test(source.folder);
-  if (source.depth === 0 && /^(stores|rules|algorithms)/.test(target.folder)) return false;
+  if (source.depth < placeOf('index.ts').depth && /^(stores|rules|algorithms)/.test(target.folder)) return false;
   return source.folder === target.folder || source.depth < target.depth;
 }
 
