@@ -13,6 +13,7 @@ export const ENTRIES = {
   'headgate/node': 'src/http/node.ts',
   'headgate/nest': 'src/http/nest.ts',
   'headgate/web': 'src/http/web.ts',
+  'headgate/policy': 'src/policy/index.ts',
   'headgate/otel': 'src/telemetry/otel.ts',
   'headgate/prometheus': 'src/telemetry/prometheus.ts',
 };

@@ -1,6 +1,7 @@
 import type { Request, Response } from 'express';
 import type { Permit } from '../index.ts';
 import type { Origin } from './core/client-address.ts';
+import { withLimiter } from './core/gate.ts';
 import { createMiddlewareGate } from './core/middleware-gate.ts';
 import { believesStrangers, nodeOrigin } from './core/node-exchange.ts';
 import { type NodeMiddleware, nodeMiddleware } from './core/node-middleware.ts';
@@ -34,5 +35,5 @@ const origin: Origin<Args> = {
  */
 export const rateLimit = ((options: RateLimitOptions) => {
   const gate = createMiddlewareGate(options, origin);
-  return Object.assign(nodeMiddleware(gate), { limiter: gate.limiter });
+  return withLimiter(nodeMiddleware(gate), gate);
 }) as TakesOptions<Args, NodeMiddleware & HasLimiter>;

@@ -98,7 +98,9 @@ export class RouteTable {
 
   placementOf(request: FastifyRequest, reply: FastifyReply): Placement | undefined {
     const config = this.#configOf(request, reply) ?? {};
-    if (config.rateLimit === false) return undefined;
+    const { unlimitedGate } = this.#routes;
+    if (config.rateLimit === false)
+      return unlimitedGate && { gate: unlimitedGate, hook: 'onRequest', isOnRoute: false };
     if (config.rateLimit !== undefined) {
       if (decidedByRoute.has(request)) return undefined;
       decidedByRoute.add(request);

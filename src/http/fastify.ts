@@ -3,7 +3,8 @@ import type { Permit } from '../index.ts';
 import type { Origin } from './core/client-address.ts';
 import type { Gate } from './core/gate.ts';
 import { admit, asFailure, believesStrangers, nodeOrigin } from './core/node-exchange.ts';
-import { JSON_TYPE, refusalBody, refusalStatus } from './core/refusal.ts';
+import { sentByNode } from './core/node-request.ts';
+import { DENIED_BODY, DENIED_STATUS, JSON_TYPE, refusalBody, refusalStatus } from './core/refusal.ts';
 import type { Options } from './core/types.ts';
 import { HOOKS, type Hook, type Placement, RouteTable } from './fastify-routes.ts';
 
@@ -27,6 +28,7 @@ export interface RateLimitOptions extends Options<Args> {
 
 const origin: Origin<Args> = {
   ...nodeOrigin,
+  sent: ([request]) => sentByNode(request.raw),
   client: ([request]) => request.ip,
   trustsAnyone: believesStrangers,
   trustAdvice:
@@ -96,6 +98,10 @@ async function passes(gate: Gate<Args>, request: FastifyRequest, reply: FastifyR
   const args: Args = [request, reply];
   const admission = await gate.decide(args);
   if (admission === undefined) return true;
+  if (admission === 'denied') {
+    if (!reply.sent) reply.code(DENIED_STATUS).type(JSON_TYPE).send(JSON.stringify(DENIED_BODY));
+    return false;
+  }
   admission.answer?.giveOnCall(reply, 'send');
   const permit = admit(gate, admission, args, request.raw, reply.raw);
   request.rateLimit = permit;

@@ -1,14 +1,16 @@
 import type { Context, MiddlewareHandler } from 'hono';
 import type { Permit } from '../index.ts';
 import type { Origin } from './core/client-address.ts';
-import type { Admission } from './core/gate.ts';
+import { type Admission, withLimiter } from './core/gate.ts';
 import { createMiddlewareGate } from './core/middleware-gate.ts';
 import { type NodeResponse, type NodeSocket, whenEnded } from './core/node-ending.ts';
-import { refusalBody, refusalStatus } from './core/refusal.ts';
+import type { SentRequest } from './core/policy.ts';
+import { DENIED_BODY, DENIED_STATUS, refusalBody, refusalStatus } from './core/refusal.ts';
 import { addReport, reportsOf } from './core/report.ts';
 import { withSharedBody } from './core/shared-body.ts';
 import type { Awaitable, HasLimiter, Options, TakesOptions } from './core/types.ts';
 import { type Ending, type Lifetime, watchEnding, withHeaders } from './core/web-exchange.ts';
+import { sentByWeb } from './core/web-request.ts';
 
 declare module 'hono' {
   interface ContextVariableMap {
@@ -23,11 +25,12 @@ export type RateLimitOptions = Options<Args, Awaitable<Response>>;
 
 /** What `@hono/node-server` puts in `c.env`. */
 interface NodeBindings {
-  incoming?: { socket?: NodeSocket };
+  incoming?: { socket?: NodeSocket; url?: string };
   outgoing?: NodeResponse;
 }
 
 const origin: Origin<Args> = {
+  sent: ([c]) => sentTo(c),
   header: ([c], name) => c.req.header(name),
   peer: ([c]) => nodeBindings(c)?.incoming?.socket?.remoteAddress,
   trustAdvice: 'trustProxy: 1',
@@ -44,7 +47,7 @@ export const rateLimit = ((options: RateLimitOptions) => {
 
   function watch(c: Context, admission: Admission): Ending | undefined {
     const { permit } = admission;
-    if (!gate.needsEnding(permit)) return undefined;
+    if (!gate.needsEnding(admission)) return undefined;
     const finish = (status: number | undefined) => gate.finish(admission, status, [c]);
     const { incoming, outgoing } = nodeBindings(c) ?? {};
     if (!incoming?.socket || !outgoing) return watchEnding(c.req.raw, permit, finish, lifetimeOf(c));
@@ -57,6 +60,7 @@ export const rateLimit = ((options: RateLimitOptions) => {
       ? withSharedBody(c.req.raw, () => gate.decide([c]))
       : gate.decide([c]));
     if (admission === undefined) return next();
+    if (admission === 'denied') return c.json(DENIED_BODY, DENIED_STATUS);
     const { permit, report } = admission;
     const reports = reportsOf(c);
     if (report) addReport(reports, report);
@@ -77,11 +81,18 @@ export const rateLimit = ((options: RateLimitOptions) => {
       replaceResponse(c, ending ? ending(response) : response);
     }
   };
-  return Object.assign(middleware, { limiter: gate.limiter });
+  return withLimiter(middleware, gate);
 }) as TakesOptions<Args, MiddlewareHandler & HasLimiter, Awaitable<Response>>;
 
 function nodeBindings(c: Context): NodeBindings | undefined {
   return c.env?.server ?? c.env;
+}
+
+/** A Request's URL has lost its dot segments, and under `app.mount` its start. Node's has neither. */
+function sentTo(c: Context): SentRequest {
+  const sent = sentByWeb(c.req.raw);
+  const target = nodeBindings(c)?.incoming?.url;
+  return target === undefined ? sent : { ...sent, target };
 }
 
 function lifetimeOf(c: Context): Lifetime | undefined {

@@ -2,9 +2,11 @@ import type { Context, Middleware } from 'koa';
 import type { Permit } from '../index.ts';
 import type { PendingAnswer } from './core/answer.ts';
 import type { Origin } from './core/client-address.ts';
+import { withLimiter } from './core/gate.ts';
 import { createMiddlewareGate } from './core/middleware-gate.ts';
 import { admit, asFailure, nodeOrigin } from './core/node-exchange.ts';
-import { refusalBody, refusalStatus } from './core/refusal.ts';
+import { sentByNode } from './core/node-request.ts';
+import { DENIED_BODY, DENIED_STATUS, refusalBody, refusalStatus } from './core/refusal.ts';
 import { reportsOf, writeReports } from './core/report.ts';
 import type { HasLimiter, Options, TakesOptions } from './core/types.ts';
 
@@ -21,6 +23,7 @@ export type RateLimitOptions = Options<Args>;
 
 const origin: Origin<Args> = {
   ...nodeOrigin,
+  sent: ([ctx]) => sentByNode(ctx.req, ctx.originalUrl),
   client: ([ctx]) => ctx.ip,
   trustsAnyone: ([ctx]) => ctx.app.proxy && !ctx.app.maxIpsCount,
   trustAdvice: 'new Koa({ proxy: true, maxIpsCount: 1 })',
@@ -40,6 +43,11 @@ export const rateLimit = ((options: RateLimitOptions) => {
     let answer: PendingAnswer | undefined;
     try {
       const admission = await gate.decide([ctx]);
+      if (admission === 'denied') {
+        ctx.status = DENIED_STATUS;
+        ctx.body = { ...DENIED_BODY };
+        return;
+      }
       const permit = admission && admit(gate, admission, [ctx], ctx.req, ctx.res);
       answer = admission?.answer;
       if (permit) ctx.state.rateLimit = permit;
@@ -57,7 +65,7 @@ export const rateLimit = ((options: RateLimitOptions) => {
       if (ctx.respond !== false) answer?.give();
     }
   };
-  return Object.assign(middleware, { limiter: gate.limiter });
+  return withLimiter(middleware, gate);
 }) as TakesOptions<Args, Middleware & HasLimiter>;
 
 /** Koa answers an error with no headers but those in `error.headers`. */

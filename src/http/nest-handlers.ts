@@ -39,8 +39,9 @@ export class HandlerGates<Args extends unknown[]> implements OnModuleInit {
     const [owner, handler] = [context.getClass(), context.getHandler() as () => unknown];
     const target = reflect.getMetadata(OPTIONS, handler) === undefined ? owner : handler;
     const options = reflect.getMetadata<Options<Args> | false>(OPTIONS, target);
+    if (options === false) return this.#routes.unlimitedGate;
     const decided = options === undefined ? this.#decidedByApp : decidedByRoute;
-    if (options === false || decided.has(context)) return undefined;
+    if (decided.has(context)) return undefined;
     decided.add(context);
     if (options === undefined) return this.#routes.appGate;
     return this.#gateAt(mountServing(this.#mountsOf(owner, target), context.getArgByIndex(0)));

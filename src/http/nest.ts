@@ -13,8 +13,9 @@ import {
 import { ModulesContainer } from '@nestjs/core';
 import type { Origin } from './core/client-address.ts';
 import { admit, believesStrangers, nodeOrigin } from './core/node-exchange.ts';
+import { sentByNode } from './core/node-request.ts';
 import { configError } from './core/options.ts';
-import { refusalBody, refusalStatus } from './core/refusal.ts';
+import { DENIED_BODY, DENIED_STATUS, refusalBody, refusalStatus } from './core/refusal.ts';
 import { createRoutes } from './core/routes.ts';
 import type { Awaitable, Options, TakesOptions } from './core/types.ts';
 import { HandlerGates, ROUTES } from './nest-handlers.ts';
@@ -36,6 +37,7 @@ const GUARDS = '__guards__';
 
 const origin: Origin<Args> = {
   ...nodeOrigin,
+  sent: ([request]) => sentByNode(request.raw ?? request),
   client: ([request]) => request.ip,
   trustsAnyone: believesStrangers,
   trustAdvice: 'RateLimitModule.forRoot({ trustProxy: 1 })',
@@ -57,6 +59,7 @@ export class RateLimitGuard implements CanActivate {
     const args = gate && argsOf(context);
     const admission = args && (await gate.decide(args));
     if (!admission) return true;
+    if (admission === 'denied') throw exception({ ...DENIED_BODY }, DENIED_STATUS, 'Forbidden');
 
     const [request, response] = args;
     const raw: [IncomingMessage, ServerResponse] = [request.raw ?? request, response.raw ?? response];
@@ -69,11 +72,13 @@ export class RateLimitGuard implements CanActivate {
       await gate.onLimited(permit, ...args);
     }
     // Returning false would answer 403. Nest sends this only if `onLimited` has not answered.
-    const refusal = new HttpException(refusalBody(permit), refusalStatus(permit));
-    // GraphQL shows the message in place of the body.
-    refusal.message = 'Too many requests';
-    throw refusal;
+    throw exception(refusalBody(permit), refusalStatus(permit), 'Too many requests');
   }
+}
+
+/** GraphQL shows the message in place of the body. */
+function exception(body: Record<string, unknown>, status: number, message: string): HttpException {
+  return Object.assign(new HttpException(body, status), { message });
 }
 
 // Applied by hand, so that the build need not compile decorators.

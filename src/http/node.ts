@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Permit } from '../index.ts';
+import { withLimiter } from './core/gate.ts';
 import { createMiddlewareGate } from './core/middleware-gate.ts';
 import { nodeOrigin } from './core/node-exchange.ts';
 import { type NodeMiddleware, nodeMiddleware } from './core/node-middleware.ts';
@@ -30,7 +31,7 @@ export const rateLimit = ((options: RateLimitOptions) => {
     // A callback that takes no error would serve the request all the same.
     limit(req, res, next.length > 0 ? next : (error) => (error ? answerError(error, res) : next()));
   };
-  return Object.assign(middleware, { limiter: gate.limiter });
+  return withLimiter(middleware, gate);
 }) as TakesOptions<Args, NodeMiddleware & HasLimiter>;
 
 function answerError(error: unknown, res: ServerResponse): void {

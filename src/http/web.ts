@@ -1,12 +1,13 @@
 import type { Limits, Permit } from '../index.ts';
 import type { Origin } from './core/client-address.ts';
-import type { Admission } from './core/gate.ts';
+import { type Admission, withLimiter } from './core/gate.ts';
 import { createMiddlewareGate } from './core/middleware-gate.ts';
 import { checkFunction } from './core/options.ts';
 import { addReport, forgetReports, reportsOf } from './core/report.ts';
 import { withSharedBody } from './core/shared-body.ts';
 import type { Awaitable, HasLimiter, Options, Tiers } from './core/types.ts';
-import { type Lifetime, refusalResponse, watchEnding, withHeaders } from './core/web-exchange.ts';
+import { denialResponse, type Lifetime, refusalResponse, watchEnding, withHeaders } from './core/web-exchange.ts';
+import { sentByWeb } from './core/web-request.ts';
 
 export { rateLimitHeaders } from './core/header-record.ts';
 
@@ -15,6 +16,7 @@ type AnyArgs = [request: Request, ...rest: unknown[]];
 export type RateLimitOptions<Args extends AnyArgs = [request: Request]> = Options<Args, Awaitable<Response>>;
 
 const origin: Origin<AnyArgs> = {
+  sent: ([request]) => sentByWeb(request),
   header: ([request], name) => request.headers.get(name),
   peer: () => undefined,
   trustAdvice: 'trustProxy: 1',
@@ -59,7 +61,7 @@ export function withRateLimit(
 
   async function serve(admission: Admission, args: AnyArgs): Promise<Response> {
     const { permit, answer } = admission;
-    if (!gate.needsEnding(permit)) return handler(...args);
+    if (!gate.needsEnding(admission)) return handler(...args);
     const ending = watchEnding(
       args[0],
       permit,
@@ -85,6 +87,7 @@ export function withRateLimit(
       ? withSharedBody(args[0], () => gate.decide(args))
       : gate.decide(args));
     if (admission === undefined) return handler(...args);
+    if (admission === 'denied') return denialResponse();
     const { permit, report } = admission;
     const request: Counted = args[0];
     request[PERMIT] = permit;
@@ -102,7 +105,7 @@ export function withRateLimit(
     }
   }
 
-  return Object.assign(limited, { limiter: gate.limiter });
+  return withLimiter(limited, gate);
 }
 
 function isLifetime(value: unknown): value is Lifetime {

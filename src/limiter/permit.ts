@@ -5,6 +5,7 @@ import { type Cost, DEFAULT_COST } from '../rules/cost.ts';
 import { hasLimitNamed, readCost, type UserCall } from './call.ts';
 import { Charge } from './charge.ts';
 import type { Ruling, UserEntry } from './core.ts';
+import { reasonFor } from './figures.ts';
 import { checkRealCost } from './mistakes.ts';
 import type { Permit, Cost as WrittenCost } from './types.ts';
 
@@ -47,6 +48,17 @@ export class HeldPermit implements Permit {
     this.#ruling = ruling;
     // A place must be renewed from now on.
     if (ruling.outcomes.some(hasPlace)) this.#chargesMade();
+  }
+
+  /** What the limiter of this name said of its own entry: nothing, if that alone would have passed. */
+  static reasonOf(permit: HeldPermit, name: string): Reason | undefined {
+    const outcome = permit.#ruling.outcomes[permit.#groups.findIndex(([{ core }]) => core.name === name)];
+    return outcome && reasonFor(outcome.verdict);
+  }
+
+  /** Refunds the entries of the limiters with these names, and releases the others. */
+  static refundOnly(permit: HeldPermit, names: ReadonlySet<string>): Promise<void> {
+    return permit.#once((charge, [{ core }]) => (names.has(core.name) ? charge.refund() : charge.release()));
   }
 
   get limits(): readonly LimitStatus[] {

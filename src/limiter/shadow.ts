@@ -19,6 +19,10 @@ export function noteLimiter(table: Table, { name, isShadow, plan, tiers }: Confi
   for (const each of [plan, ...tiers.values()]) for (const { id } of each?.meters ?? []) ids.add(id);
 }
 
+export function forgetLimiters(table: Table): void {
+  enforcedIds.delete(table);
+}
+
 /** Gives a shadow entry a record of its own, if an enforcing entry of the decision has the same one. */
 export function setApart(entry: UserEntry, _index: number, entries: readonly UserEntry[]): UserEntry {
   const { table, key, call } = entry;

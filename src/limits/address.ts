@@ -1,6 +1,6 @@
 import ipaddr from 'ipaddr.js';
 import { HeadgateError } from '../errors.ts';
-import { checkCount, checkOptions, kindOnly } from './check.ts';
+import { checkCount, checkOptions, kindOnly, MAX_READ_LENGTH } from './check.ts';
 import type { AddressKey } from './types.ts';
 
 export type Address = ipaddr.IPv4 | ipaddr.IPv6;
@@ -41,6 +41,8 @@ const BRACKETED = new RegExp(String.raw`^\[(.*)\]${PORT}$`);
 const DOTTED_END = new RegExp(`(?<=:)${DOTTED}$`);
 const ZONE = /%[\w.~-]+$/;
 const IPV6_GROUPS = /^(?:[\da-f]{0,4}:){2,8}[\da-f]{0,4}$/i;
+const CIDR = /^([^/]+)(?:\/(\d{1,3}))?$/;
+const IPV4_MAPPED_PREFIX_BITS = 96;
 
 /**
  * A client's IP address as a key. Every spelling of an address is one key, and no string can equal it.
@@ -93,6 +95,17 @@ export function parseAddress(text: string): Address | undefined {
   if (!IPV6_GROUPS.test(groups) || !ipaddr.IPv6.isValid(groups)) return undefined;
   const address = ipaddr.IPv6.parse(groups);
   return address.isIPv4MappedAddress() ? address.toIPv4Address() : address;
+}
+
+/** A CIDR range, or one address as the range of itself alone. */
+export function parseCidr(text: string): [base: Address, bits: number] | undefined {
+  const [, host = '', prefix] = (text.length <= MAX_READ_LENGTH && CIDR.exec(text.trim())) || [];
+  const base = parseAddress(host);
+  if (base === undefined) return undefined;
+  const maxBits = base.kind() === 'ipv4' ? 32 : 128;
+  const isMapped = maxBits === 32 && host.includes(':');
+  const bits = prefix === undefined ? maxBits : Number(prefix) - (isMapped ? IPV4_MAPPED_PREFIX_BITS : 0);
+  return bits >= 0 && bits <= maxBits ? [base, bits] : undefined;
 }
 
 function octetsOf(dotted: string): number[] {

@@ -82,7 +82,7 @@ function build<A extends Algorithm>(
   return { algorithm, ...Object.fromEntries(fields) } as Extract<AnyLimit, { algorithm: A }>;
 }
 
-const ALGORITHMS: Record<Algorithm, { known: string[]; read(options: Fields, code: InputCode): Fields }> = {
+export const ALGORITHMS: Record<Algorithm, { known: string[]; read(options: Fields, code: InputCode): Fields }> = {
   slidingWindow: {
     known: ['limit', 'per', 'precision'],
     read(options, code) {

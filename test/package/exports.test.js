@@ -35,6 +35,7 @@ const EXPORTS = {
   'headgate/node': ['rateLimit'],
   'headgate/nest': ['RateLimit', 'RateLimitGuard', 'RateLimitModule'],
   'headgate/web': ['rateLimitHeaders', 'rateLimitOf', 'withRateLimit'],
+  'headgate/policy': ['loadPolicy', 'parsePolicy'],
   'headgate/otel': ['instrument'],
   'headgate/prometheus': ['instrument'],
 };
@@ -78,15 +79,26 @@ test("Nest's CommonJS build exports the same", () => {
   expect(Object.keys(createRequire(import.meta.url)('../../dist/nest.cjs')).sort()).toEqual(EXPORTS['headgate/nest']);
 });
 
-test.each(['headgate', 'headgate/redis', 'headgate/store', 'headgate/outbound', 'headgate/web', 'headgate/hono'])(
-  '%s loads no peer and no Node builtin',
-  (entry) => {
-    for (const ending of ['js', 'cjs']) {
-      const loaded = packagesLoadedBy(`${distName(entry)}.${ending}`);
-      expect(loaded.filter((name) => !(name in manifest.dependencies))).toEqual([]);
-    }
-  },
-);
+test.each([
+  'headgate',
+  'headgate/redis',
+  'headgate/store',
+  'headgate/outbound',
+  'headgate/web',
+  'headgate/hono',
+  'headgate/policy',
+])('%s loads no peer and no Node builtin', (entry) => {
+  for (const ending of ['js', 'cjs']) {
+    const loaded = packagesLoadedBy(`${distName(entry)}.${ending}`);
+    expect(loaded.filter((name) => !(name in manifest.dependencies))).toEqual([]);
+  }
+});
+
+test('no entry but the policy loads YAML', () => {
+  const loadsYaml = (entry) =>
+    ['js', 'cjs'].some((end) => packagesLoadedBy(`${distName(entry)}.${end}`).includes('yaml'));
+  expect(Object.keys(ENTRIES).filter(loadsYaml)).toEqual(['headgate/policy']);
+});
 
 test('every dependency is used, and every other package that is loaded is an optional peer', () => {
   const loaded = Object.keys(ENTRIES).flatMap((entry) => packagesLoadedBy(`${distName(entry)}.js`));

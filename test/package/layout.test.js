@@ -30,6 +30,8 @@ function placeOf(file) {
 
 function isAllowed([from, to]) {
   const [source, target] = [placeOf(from), placeOf(to)];
+  // The command opens the store that it is asked for, by that store's own entry.
+  if (source.folder === 'cli' && /^stores\/(redis|postgres|sqlite)\/index\.ts$/.test(to)) return true;
   // The limiter knows a database only as a store, which keeps each out of the root entry.
   if (/^stores\/(redis|postgres|sqlite)/.test(target.folder)) return source.folder === target.folder;
   if (target.folder === 'stores/custom') return /^stores\/(custom|postgres|sqlite)/.test(source.folder);
@@ -58,6 +60,12 @@ test.each([
   ['limiter/config.ts', 'stores/custom/store.ts'],
   ['stores/custom/store.ts', 'stores/postgres/index.ts'],
   ['http/web.ts', 'outbound/index.ts'],
+  ['http/core/gate.ts', 'policy/enforcer.ts'],
+  ['policy/read.ts', 'service/index.ts'],
+  ['policy/enforcer.ts', 'stores/backend.ts'],
+  ['replay/index.ts', 'service/index.ts'],
+  ['service/index.ts', 'cli/index.ts'],
+  ['cli/index.ts', 'stores/redis/store.ts'],
   ['errors.ts', 'index.ts'],
   ['rules/decide.ts', 'stores/backend.ts'],
   ['http/core/gate.ts', 'stores/backend.ts'],

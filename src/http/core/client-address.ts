@@ -1,11 +1,14 @@
 import { type AddressKey, addressKey, HeadgateError } from '../../index.ts';
 import { checkCount } from '../../limits/check.ts';
 import { checkFunction } from './options.ts';
+import type { SentRequest } from './policy.ts';
 import { forwardedClient, parseTrustProxy } from './proxies.ts';
 import type { Awaitable, SharedOptions } from './types.ts';
 
-/** What a framework knows about where a request came from. */
+/** What a framework knows about a request, and where it came from. */
 export interface Origin<Args extends unknown[]> {
+  /** For a policy. */
+  sent(args: Args): SentRequest;
   header(args: Args, name: 'x-forwarded-for' | 'forwarded'): string | null | undefined;
   /** The other end of the socket. */
   peer(args: Args): string | undefined;
@@ -22,13 +25,36 @@ export type AddressFinder<Args extends unknown[]> = (args: Args) => Awaitable<Ad
 const MAX_REMEMBERED_ADDRESSES = 1024;
 
 export function createAddressFinder<Args extends unknown[]>(
-  { address, trustProxy, ipv6Subnet }: SharedOptions<Args>,
+  options: SharedOptions<Args>,
   origin: Origin<Args>,
 ): AddressFinder<Args> {
+  return createFinder(options, origin, rememberingAddressKey(options.ipv6Subnet), throwNoAddress);
+}
+
+/** Finds the client's whole address, if it has one, since a policy's ranges may be narrower than a key's subnet. */
+export function createClientFinder<Args extends unknown[]>(
+  options: SharedOptions<Args>,
+  origin: Origin<Args>,
+): (args: Args) => Awaitable<string | undefined> {
+  const keyOf = rememberingAddressKey(undefined);
+  return createFinder(
+    options,
+    origin,
+    (text) => keyOf(text) && text,
+    () => undefined,
+  );
+}
+
+/** `read` gives `undefined` for what is no address. */
+function createFinder<Args extends unknown[], Found>(
+  { address, trustProxy, ipv6Subnet }: SharedOptions<Args>,
+  origin: Origin<Args>,
+  read: (text: string | undefined) => Found | undefined,
+  whenNone: () => Found,
+): (args: Args) => Awaitable<Found> {
   checkFunction(address, 'address', "(request) => request.headers.get('cf-connecting-ip')");
   if (ipv6Subnet !== undefined) checkCount(ipv6Subnet, 'ipv6Subnet', 'INVALID_CONFIG', 1, 128);
   const trust = trustProxy === undefined ? undefined : parseTrustProxy(trustProxy);
-  const keyOf = rememberingAddressKey(ipv6Subnet);
   // Whoever turns trust off has thought about proxies.
   let mayWarn = trustProxy !== false && trustProxy !== 0;
   let trustsAnyone: boolean | undefined;
@@ -58,11 +84,11 @@ export function createAddressFinder<Args extends unknown[]>(
     console.warn(`headgate: ${problem}. Behind one proxy that sets X-Forwarded-For, write ${advice}.`);
   }
 
-  function find(args: Args, given?: string): AddressKey {
+  function find(args: Args, given?: string): Found {
     const client = clientOf(args, given);
     if (mayWarn) warnOfProxies(args, client);
     // Text that is no address must not buy a fresh count.
-    return keyOf(client) ?? keyOf(given) ?? keyOf(origin.peer(args)) ?? throwNoAddress();
+    return read(client) ?? read(given) ?? read(origin.peer(args)) ?? whenNone();
   }
 
   return address === undefined ? find : async (args) => find(args, (await address(...args)) || undefined);
@@ -86,7 +112,7 @@ function rememberingAddressKey(ipv6Subnet: number | undefined): (text: string | 
   };
 }
 
-function throwNoAddress(): never {
+export function throwNoAddress(): never {
   throw new HeadgateError(
     'INVALID_CONFIG',
     'This request has no key and no client address: the runtime gives none, or the connection has closed. ' +

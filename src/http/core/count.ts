@@ -7,11 +7,14 @@ type Finish<Args extends unknown[]> = (permit: Permit, status: number | undefine
 
 const FIRST_FAILURE_STATUS = 400;
 
+export function isCounted(count: 'all' | 'failures' | 'successes', status: number): boolean {
+  return count === 'all' || status >= FIRST_FAILURE_STATUS === (count === 'failures');
+}
+
 export function createFinish<Args extends unknown[]>(count: SharedOptions<Args>['count'] = 'all'): Finish<Args> {
   if (typeof count !== 'function') checkChoice(count, 'count', ['all', 'failures', 'successes'], 'INVALID_CONFIG');
   if (count === 'all') return (permit) => permit.release();
-  const counts =
-    typeof count === 'function' ? count : (status: number) => status >= FIRST_FAILURE_STATUS === (count === 'failures');
+  const counts = typeof count === 'function' ? count : (status: number) => isCounted(count, status);
 
   return async (permit, status, args) => {
     // The place is not kept waiting for the user's function.

@@ -10,15 +10,16 @@ import {
 } from '../../index.ts';
 import { checkJoinable } from '../../limiter/set-up.ts';
 import { checkOptions, describe } from '../../limits/check.ts';
-import { PendingAnswer, parseHold } from './answer.ts';
+import { holdsPlace, PendingAnswer, parseHold } from './answer.ts';
 import { type AddressFinder, createAddressFinder, type Origin } from './client-address.ts';
 import { createFinish } from './count.ts';
 import { hasQuota, parseHeaderStyles } from './headers.ts';
 import { ALL_OPTIONS, checkFunction, configError, firstSet, isThenable, RULE_OPTIONS } from './options.ts';
+import { createPolicyGate } from './policy-gate.ts';
 import type { Report } from './report.ts';
 import { ROUTE_COST, shareCost } from './route-cost.ts';
 import { checkCost, createRule, isFixed, KEY_SCOPE, type Rule, type ScopedRuleOptions } from './rule.ts';
-import type { SharedOptions } from './types.ts';
+import type { HasLimiter, SharedOptions } from './types.ts';
 
 /** An adapter's options, whose rules may have a key scope. */
 export interface GateOptions<Args extends unknown[]> extends ScopedRuleOptions<Args>, SharedOptions<Args> {
@@ -50,11 +51,13 @@ export interface Gate<Args extends unknown[]> {
   /** Whether deciding calls any of the user's functions. */
   readonly callsFunctions: boolean;
   /** Whether anything is left to do when the response ends. If not, the response need not be watched. */
-  needsEnding(permit: Permit): boolean;
+  needsEnding(admission: Admission): boolean;
   /** Ends a permit, given its response's status, or `undefined` if the response was cut short. Never rejects. */
   finish(admission: Admission, status: number | undefined, args: Args): Promise<void>;
-  /** Resolves to `undefined` if every rule skips the request. */
-  decide(args: Args): Promise<Admission | undefined>;
+  /** Resolves to `undefined` if every rule skips the request. Only a policy denies one. */
+  decide(args: Args): Promise<Admission | 'denied' | undefined>;
+  /** Whether a policy's `deny` list turns the request away, whatever the rules. */
+  readonly denies?: (args: Args) => Promise<boolean>;
 }
 
 const MAX_RULES = 100;
@@ -66,6 +69,8 @@ export function createGate<Args extends unknown[]>(
 ): Gate<Args> {
   checkOptions(options, ALL_OPTIONS, 'rateLimit', 'INVALID_CONFIG');
   checkFunction(options.onLimited, 'onLimited', "(decision, request, response) => response.end('Slow down')");
+  if (options.policy !== undefined) return createPolicyGate(options, origin);
+  if (options.values !== undefined) throw configError('values are for a policy to read. Add policy, or write key.');
   const styles = parseHeaderStyles(options.headers);
   const finishPermit = createFinish(options.count);
   const holdMs = parseHold(options.holdAfterDisconnect);
@@ -121,7 +126,7 @@ export function createGate<Args extends unknown[]>(
   }
 
   const mayRefund = options.count !== undefined && options.count !== 'all';
-  const needsEnding = (permit: Permit) => mayRefund || holdsPlace(permit);
+  const needsEnding = ({ permit }: Admission) => mayRefund || holdsPlace(permit);
   const perRequest = rules.flatMap(({ key, cost, tier, limits, skip }) => [key, cost, tier, limits, skip]);
   const callsFunctions = [...perRequest, skipAll, routeCost, options.address].some(
     (option) => typeof option === 'function',
@@ -138,11 +143,6 @@ export function createGate<Args extends unknown[]>(
     finish,
     decide,
   };
-}
-
-/** Asked of each permit, since stored limits can bring a concurrency limit to any limiter. */
-function holdsPlace(permit: Permit): boolean {
-  return permit.limits.some(({ perMs }) => perMs === 0);
 }
 
 function createRules<Args extends unknown[]>(options: GateOptions<Args>): Rule<Args>[] {
@@ -184,4 +184,14 @@ function enforcedStatuses(limiters: readonly Limiter[]): Report['statuses'] {
     if (enforced.some((status) => binds(status, decision))) return enforced;
     return [...decision.limits.filter((status) => binds(status, decision)).slice(0, 1), ...enforced];
   };
+}
+
+/** Gives a middleware its `limiter`, which follows a policy's reloads. */
+export function withLimiter<Middleware extends object>(
+  middleware: Middleware,
+  gate: HasLimiter,
+): Middleware & HasLimiter {
+  const get = () => gate.limiter;
+  return Object.defineProperty(middleware, 'limiter', { get, enumerable: true, configurable: true }) as Middleware &
+    HasLimiter;
 }

@@ -15,11 +15,14 @@ export function createMiddlewareGate<Args extends unknown[]>(
 
   const watched: Gate<Args> = {
     ...gate,
+    get limiter() {
+      return gate.limiter;
+    },
     async decide(args) {
       const isFirst = watch.noteRequest();
       if (!isFirst) watched.decide = gate.decide;
       const admission = await gate.decide(args);
-      if (isFirst && admission) watch.noteFirstDecision(admission.firstEntry, admission.permit);
+      if (isFirst && typeof admission === 'object') watch.noteFirstDecision(admission.firstEntry, admission.permit);
       return admission;
     },
   };

@@ -1,15 +1,17 @@
 // What the adapters over Node's request and response have in common.
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { Permit } from '../../index.ts';
+import type { Decision, Permit } from '../../index.ts';
 import type { PendingAnswer } from './answer.ts';
 import type { Origin } from './client-address.ts';
 import type { Admission, Gate } from './gate.ts';
 import { whenEnded } from './node-ending.ts';
+import { sentByNode } from './node-request.ts';
 import { retryAfter } from './refusal.ts';
-import { addReport, reportsOf, writeReports } from './report.ts';
+import { addReport, type Report, reportsOf, writeReports } from './report.ts';
 
 /** For frameworks whose first argument has Node's `headers` and `socket`. */
 export const nodeOrigin: Origin<[request: Pick<IncomingMessage, 'headers' | 'socket'>, ...rest: unknown[]]> = {
+  sent: ([request]) => sentByNode(request as IncomingMessage),
   header: ([request], name) => request.headers[name] as string | undefined,
   peer: ([request]) => request.socket?.remoteAddress,
   trustAdvice: 'trustProxy: 1',
@@ -43,22 +45,26 @@ export function admit<Args extends unknown[]>(
 ): Permit {
   const { permit, report, answer } = admission;
   if (answer !== undefined) watchAnswer(answer, request, response);
-  if (permit.allowed && gate.needsEnding(permit)) {
+  if (permit.allowed && gate.needsEnding(admission)) {
     whenEnded(request.socket, response, (status) => gate.finish(admission, status, args));
   }
   try {
-    if (report !== undefined) {
-      const reports = reportsOf(response);
-      addReport(reports, report);
-      writeReports(response, reports);
-    }
-    const seconds = retryAfter(permit);
-    if (seconds !== undefined) response.setHeader('Retry-After', seconds);
+    writeHeaders(response, report, permit);
   } catch (error) {
     // A timeout may have answered while the decision was pending. Asking first would slow every Express request.
     if (!response.headersSent) throw error;
   }
   return permit;
+}
+
+export function writeHeaders(response: ServerResponse, report: Report | undefined, decision: Decision): void {
+  if (report !== undefined) {
+    const reports = reportsOf(response);
+    addReport(reports, report);
+    writeReports(response, reports);
+  }
+  const seconds = retryAfter(decision);
+  if (seconds !== undefined) response.setHeader('Retry-After', seconds);
 }
 
 /** One 'pipe' listener serves all of a response's answers, as in GraphQL, since Node warns of a leak at eleven. */

@@ -1,8 +1,8 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Permit } from '../../index.ts';
-import type { Admission, Gate } from './gate.ts';
+import type { Gate } from './gate.ts';
 import { admit, asFailure } from './node-exchange.ts';
-import { JSON_TYPE, refusalBody, refusalStatus } from './refusal.ts';
+import { DENIED_BODY, DENIED_STATUS, JSON_TYPE, refusalBody, refusalStatus } from './refusal.ts';
 
 export type NodeMiddleware = (req: IncomingMessage, res: ServerResponse, next: (error?: unknown) => void) => void;
 
@@ -24,11 +24,19 @@ export function nodeMiddleware<Req extends IncomingMessage & { rateLimit?: Permi
   return (req, res, next) => {
     const args = [req, res] as [Req, Res];
     const fail = (error: unknown) => next(asFailure(error));
-    gate.decide(args).then((admission: Admission | undefined) => {
+    gate.decide(args).then((admission) => {
       if (admission === undefined) return next();
+      if (admission === 'denied') return deny(res);
       const permit = admit(gate, admission, args, req, res);
       args[0].rateLimit = permit;
       return permit.allowed ? next() : refuse(permit, ...args).catch(fail);
     }, fail);
   };
+}
+
+function deny(res: ServerResponse): void {
+  if (res.headersSent) return;
+  res.statusCode = DENIED_STATUS;
+  res.setHeader('Content-Type', JSON_TYPE);
+  res.end(JSON.stringify(DENIED_BODY));
 }

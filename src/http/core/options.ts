@@ -22,7 +22,7 @@ export const SHARED_OPTIONS = [
   'ipv6Subnet',
   'holdAfterDisconnect',
 ] as const;
-export const ALL_OPTIONS = [...RULE_OPTIONS, 'rules', ...SHARED_OPTIONS] as const;
+export const ALL_OPTIONS = [...RULE_OPTIONS, 'rules', 'policy', 'values', ...SHARED_OPTIONS] as const;
 
 export function configError(message: string): HeadgateError {
   return new HeadgateError('INVALID_CONFIG', message);

@@ -1,5 +1,5 @@
-import { type Address, parseAddress } from '../../limits/address.ts';
-import { checkCount, describe, MAX_READ_LENGTH } from '../../limits/check.ts';
+import { type Address, parseAddress, parseCidr } from '../../limits/address.ts';
+import { checkCount, describe } from '../../limits/check.ts';
 import { configError } from './options.ts';
 
 /** Whether the sender at `address`, which is `hop` steps away from this server's own peer, is a trusted proxy. */
@@ -9,7 +9,6 @@ const MAX_HOPS = 100;
 /** Several times the ranges that the largest clouds publish. */
 const MAX_RANGES = 100_000;
 const MAX_TEXT_LENGTH = 50 * MAX_RANGES;
-const IPV4_MAPPED_PREFIX_BITS = 96;
 
 export function parseTrustProxy(trustProxy: unknown): Trust {
   if (trustProxy === false) return () => false;
@@ -31,15 +30,8 @@ export function parseTrustProxy(trustProxy: unknown): Trust {
 }
 
 function parseRange(cidr: unknown): [base: Address, bits: number] {
-  const isReadable = typeof cidr === 'string' && cidr.length <= MAX_READ_LENGTH;
-  const [, host = '', prefix] = (isReadable && /^([^/]+)(?:\/(\d{1,3}))?$/.exec(cidr.trim())) || [];
-  const base = parseAddress(host);
-  if (base) {
-    const maxBits = base.kind() === 'ipv4' ? 32 : 128;
-    const isMapped = maxBits === 32 && host.includes(':');
-    const bits = prefix === undefined ? maxBits : Number(prefix) - (isMapped ? IPV4_MAPPED_PREFIX_BITS : 0);
-    if (bits >= 0 && bits <= maxBits) return [base, bits];
-  }
+  const range = typeof cidr === 'string' ? parseCidr(cidr) : undefined;
+  if (range) return range;
   throw configError(
     `trustProxy must be the number of proxies in front of this server, or their addresses, but has ${describe(cidr)}. ` +
       "Write trustProxy: 1, or trustProxy: ['10.0.0.0/8', '::1'].",

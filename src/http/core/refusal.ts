@@ -19,3 +19,7 @@ export function refusalBody(decision: Decision): { error: 'too_many_requests'; r
 }
 
 export const JSON_TYPE = 'application/json; charset=utf-8';
+
+/** The answer to a request that a policy's `deny` list turns away. */
+export const DENIED_STATUS = 403;
+export const DENIED_BODY = { error: 'forbidden' } as const;

@@ -15,6 +15,8 @@ import type { Options } from './types.ts';
 export interface Routes<Args extends unknown[]> {
   /** For routes with no options of their own. Unset if the app's options name no limits. */
   readonly appGate: Gate<Args> | undefined;
+  /** For routes that are left unlimited. Set only for a policy, whose `deny` list holds on every route. */
+  readonly unlimitedGate: Gate<Args> | undefined;
   /** `route` must be the same in every process, since it names the route's count in the store. */
   gateFor(route: string, options: Options<Args>): Gate<Args>;
   /** Checks a route's options as far as that can be done when the app's are only a stand-in. */
@@ -25,7 +27,7 @@ export interface Routes<Args extends unknown[]> {
   checkAppAlone(): void;
 }
 
-const LIMIT_SOURCES = ['limits', 'tiers', 'limiter', 'rules'] as const;
+const LIMIT_SOURCES = ['limits', 'tiers', 'limiter', 'rules', 'policy'] as const;
 
 /** With a digest after it, this much still fits in a limiter's name. */
 const MAX_PLAIN_NAME_LENGTH = 160;
@@ -39,6 +41,7 @@ export function createRoutes<Args extends unknown[]>(app: GateOptions<Args>, ori
   // With no limits to make a gate of, the other options must still be checked now.
   if (!appGate) createGate({ ...app, name: app.name ?? 'app', limits: 'unlimited' }, origin);
 
+  const denies = appGate?.denies;
   const appRule = app.rules?.find((rule) => !rule.shadow && !rule.limiter?.shadow) ?? app.rules?.[0] ?? app;
   const store = appRule.store ?? memoryStore();
 
@@ -65,11 +68,17 @@ export function createRoutes<Args extends unknown[]>(app: GateOptions<Args>, ori
     const own: GateOptions<Args> = pick(routeOptions, ALL_OPTIONS);
     const shared = pick(app, [...SHARED_OPTIONS, 'skip']);
     let options: GateOptions<Args>;
-    if (own.rules !== undefined) {
+    if (own.policy !== undefined) {
+      options = { ...shared, count: undefined, store, ...pick(app, ['values']), ...own };
+    } else if (own.rules !== undefined) {
       const named = (rule: ScopedRuleOptions<Args>, index: number) => ownCount(rule, `${route} ${index + 1}`);
       options = { ...shared, ...own, rules: Array.isArray(own.rules) ? own.rules.map(named) : own.rules };
     } else if (appGate === undefined || firstSet(own, [...LIMIT_SOURCES, ...LIMITER_OPTIONS])) {
       options = { ...shared, ...pick(app, ['key']), ...ownCount(own, route) };
+    } else if (app.policy !== undefined) {
+      throw configError(
+        `rateLimit on ${route} has no limits, and cannot draw on a policy's. Give it limits, or a rule in the policy.`,
+      );
     } else {
       // Only a cost, say: the route draws on the app's count.
       options = { ...shared, ...(app.rules ? drawingOn(appGate.rules, own) : { ...appGate.rules[0], ...own }) };
@@ -81,17 +90,25 @@ export function createRoutes<Args extends unknown[]>(app: GateOptions<Args>, ori
   function gateFor(route: string, routeOptions: Options<Args>): Gate<Args> {
     const gate = uncheckedGateFor(route, routeOptions);
     checkForMistakes(gate);
-    return gate;
+    return denies ? behindDenyList(gate, denies) : gate;
   }
 
   const leavesTierOpen = appGate?.rules.some(({ limiter, tier }) => tier === undefined && hasTiers(limiter)) ?? false;
   return {
     appGate,
+    unlimitedGate: denies && behindDenyList({ ...appGate, decide: async () => undefined }, denies),
     gateFor,
     leavesTierOpen,
     checkForm: uncheckedGateFor,
     checkAppAlone: () => appGate && checkForMistakes(appGate),
   };
+}
+
+function behindDenyList<Args extends unknown[]>(
+  gate: Gate<Args>,
+  denies: (args: Args) => Promise<boolean>,
+): Gate<Args> {
+  return { ...gate, decide: async (args) => ((await denies(args)) ? 'denied' : gate.decide(args)) };
 }
 
 /** The options of a route that draws on the app's rules. Its cost goes to all of them, its tier to those with tiers. */

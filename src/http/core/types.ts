@@ -1,6 +1,7 @@
 import type { Cost, Decision, Duration, Key, Limiter, LimiterOptions, Limits } from '../../index.ts';
 import type { LimitNames } from '../../limiter/types.ts';
 import type { NoInfer } from '../../limits/inference.ts';
+import type { Policy } from './policy.ts';
 
 // Throughout, `Args` is what a framework passes to its handlers, such as `[req, res]`.
 
@@ -36,6 +37,10 @@ export interface RuleOptions<
 
 /** What holds for a middleware as a whole, however many rules it has. */
 export interface SharedOptions<Args extends unknown[], Refusal = unknown> {
+  /** From `loadPolicy` or `parsePolicy`, in place of rules. Its usage is kept in `store`. */
+  policy?: Policy | undefined;
+  /** What the policy's `value:NAME` reads, by name. Each is called only if a rule that applies needs it. */
+  values?: Readonly<Record<string, (...args: Args) => Awaitable<Key | null | undefined>>> | undefined;
   /** Which responses keep their charge; the others are refunded. Default: `'all'`. */
   count?: 'all' | 'failures' | 'successes' | ((status: number, ...args: Args) => Awaitable<boolean>) | undefined;
   /** Default: `'draft-6'`. */
@@ -65,7 +70,7 @@ type TiersOf<Source> = unknown extends Source
     ? Tier
     : keyof Source & string;
 
-/** The options of every adapter: one rule, or `rules`. */
+/** The options of every adapter: one rule, `rules`, or a `policy`. */
 export interface Options<
   Args extends unknown[],
   Refusal = unknown,
@@ -92,6 +97,6 @@ export type TakesOptions<Args extends unknown[], Result, Refusal = unknown, Othe
 ) => Result;
 
 export interface HasLimiter {
-  /** With several rules, the first one's. */
+  /** With several rules or a policy, the first one's. */
   readonly limiter: Limiter;
 }

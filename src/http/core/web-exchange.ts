@@ -1,6 +1,6 @@
 // What the adapters over the standard Request and Response have in common.
 import type { Decision, Permit } from '../../index.ts';
-import { JSON_TYPE, refusalBody, refusalStatus, retryAfter } from './refusal.ts';
+import { DENIED_BODY, DENIED_STATUS, JSON_TYPE, refusalBody, refusalStatus, retryAfter } from './refusal.ts';
 import { type Report, writeReports } from './report.ts';
 
 /** The part of an edge runtime's context that keeps work alive after the response. */
@@ -22,6 +22,10 @@ let dropped: FinalizationRegistry<Permit> | undefined;
 export function refusalResponse(decision: Decision): Response {
   const headers = { 'Content-Type': JSON_TYPE };
   return new Response(JSON.stringify(refusalBody(decision)), { status: refusalStatus(decision), headers });
+}
+
+export function denialResponse(): Response {
+  return new Response(JSON.stringify(DENIED_BODY), { status: DENIED_STATUS, headers: { 'Content-Type': JSON_TYPE } });
 }
 
 /** Returns `response` with the headers, or a copy if its own cannot be changed, as those from `fetch` cannot. */

@@ -1,0 +1,90 @@
+// Finds which of many matches hold, without trying those whose path or host cannot fit.
+import type { Match } from '../types.ts';
+import { holds, type ReadingName, readsOf } from './match.ts';
+import { isFixedStep, type PathPattern } from './path-pattern.ts';
+import type { RequestView } from './request.ts';
+
+/** A tree of the patterns' segments. A match's number is kept where its pattern ends, or reaches its `**`. */
+class Branch {
+  readonly numbers: number[] = [];
+  readonly fixed = new Map<string, Branch>();
+  wild: Branch | undefined;
+
+  add({ head }: PathPattern, number: number): void {
+    let branch: Branch = this;
+    for (const step of head) {
+      const next = (isFixedStep(step) ? branch.fixed.get(step.glob[0]) : branch.wild) ?? new Branch();
+      if (isFixedStep(step)) branch.fixed.set(step.glob[0], next);
+      else branch.wild = next;
+      branch = next;
+    }
+    if (branch.numbers.at(-1) !== number) branch.numbers.push(number);
+  }
+
+  collect(segments: readonly string[], depth: number, found: number[]): void {
+    for (const number of this.numbers) found.push(number);
+    if (depth === segments.length) return;
+    this.fixed.get(segments[depth])?.collect(segments, depth + 1, found);
+    this.wild?.collect(segments, depth + 1, found);
+  }
+}
+
+export class MatchList {
+  readonly #matches: readonly Match[];
+  readonly #readsPath: boolean;
+  readonly #byPath: Branch | undefined;
+  readonly #byHost = new Map<string, number[]>();
+  readonly #others: number[] = [];
+
+  constructor(matches: readonly Match[]) {
+    this.#matches = matches;
+    this.#readsPath = readsOf(matches).includes('path');
+    for (const [number, { paths, hosts }] of matches.entries()) {
+      if (hosts?.isExact) {
+        for (const host of hosts.patterns) this.#listFor(host).push(number);
+      } else if (paths !== undefined) {
+        this.#byPath ??= new Branch();
+        for (const pattern of paths.patterns) this.#byPath.add(pattern, number);
+      } else {
+        this.#others.push(number);
+      }
+    }
+  }
+
+  /** The numbers of the matches that hold under either reading, or in doubt. They are in order. */
+  mayHold(request: RequestView): number[] {
+    return this.#candidates(request).filter((number) => {
+      const match = this.#matches[number];
+      if (holds(match, request, 'sent', true)) return true;
+      return this.#readsPath && request.path.tidied !== request.path.sent && holds(match, request, 'tidied', true);
+    });
+  }
+
+  /** Whether under each reading some match holds beyond doubt. */
+  surelyHolds(request: RequestView): boolean {
+    const candidates = this.#candidates(request);
+    const holdsAs = (reading: ReadingName) =>
+      candidates.some((number) => holds(this.#matches[number], request, reading, false));
+    return holdsAs('sent') && holdsAs('tidied');
+  }
+
+  #candidates(request: RequestView): readonly number[] {
+    const ofHost = this.#byHost.size === 0 ? undefined : this.#byHost.get(request.host);
+    if (this.#byPath === undefined && ofHost === undefined) return this.#others;
+    const found = ofHost === undefined ? this.#others.slice() : this.#others.concat(ofHost);
+    if (this.#byPath !== undefined) {
+      const { sent, tidied, isDoubtful } = request.path;
+      if (isDoubtful) return [...this.#matches.keys()];
+      this.#byPath.collect(sent.segments, 0, found);
+      if (tidied !== sent) this.#byPath.collect(tidied.segments, 0, found);
+    }
+    const isInOrder = found.every((number, index) => index === 0 || found[index - 1] < number);
+    return isInOrder ? found : [...new Set(found)].sort((a, b) => a - b);
+  }
+
+  #listFor(host: string): number[] {
+    const list = this.#byHost.get(host) ?? [];
+    this.#byHost.set(host, list);
+    return list;
+  }
+}
