@@ -1,4 +1,4 @@
-// Bundles every entry into dist/, as ES modules and as CommonJS, with declarations.
+// Bundles every entry into dist/, as ES modules and as CommonJS, with declarations, and then the command.
 import { createHash } from 'node:crypto';
 import {
   existsSync,
@@ -30,26 +30,39 @@ function hashOfInputs() {
 
 async function bundleInto(outDir) {
   const { build } = await import('tsdown');
-  await build({
+  const common = {
     config: false,
     cwd: ROOT,
-    entry: Object.fromEntries(Object.entries(ENTRIES).map(([entry, source]) => [distName(entry), source])),
     outDir,
-    format: ['esm', 'cjs'],
-    platform: 'neutral',
     target: 'es2022',
-    dts: true,
-    // Without a prefix, a chunk named after some index.ts would take the file name of the root entry.
-    outputOptions: (options, format) => ({
-      ...options,
-      chunkFileNames: `shared-[name].${format === 'cjs' ? 'cjs' : 'js'}`,
-    }),
     // Nothing from node_modules is copied in: importing an undeclared package fails the build.
     deps: { neverBundle: [/^node:/], onlyBundle: [] },
     inputOptions: { optimization: { inlineConst: { mode: 'all' } } },
     checks: { pluginTimings: false },
     report: false,
     logLevel: 'warn',
+  };
+  await build({
+    ...common,
+    entry: Object.fromEntries(Object.entries(ENTRIES).map(([entry, source]) => [distName(entry), source])),
+    format: ['esm', 'cjs'],
+    platform: 'neutral',
+    dts: true,
+    // Without a prefix, a chunk named after some index.ts would take the file name of the root entry.
+    outputOptions: (options, format) => ({
+      ...options,
+      chunkFileNames: `shared-[name].${format === 'cjs' ? 'cjs' : 'js'}`,
+    }),
+  });
+  // The command is bundled apart, so that it has no say in what the entries load.
+  await build({
+    ...common,
+    entry: { cli: 'src/cli/main.ts' },
+    format: 'esm',
+    platform: 'neutral',
+    dts: false,
+    clean: false,
+    outputOptions: (options) => ({ ...options, chunkFileNames: 'cli-[name].js' }),
   });
   // Two declarations of Fastify's `config.rateLimit` would clash in a program that loads both builds' types.
   writeFileSync(join(outDir, 'fastify.d.ts'), "export * from './fastify.cjs';\n");

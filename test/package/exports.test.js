@@ -100,8 +100,22 @@ test('no entry but the policy loads YAML', () => {
   expect(Object.keys(ENTRIES).filter(loadsYaml)).toEqual(['headgate/policy']);
 });
 
+test('only the command loads commander, and only it and headgate/policy load yaml', () => {
+  expect(packagesLoadedBy('cli.js')).toContain('commander');
+  for (const entry of Object.keys(ENTRIES)) {
+    const loaded = ['js', 'cjs'].flatMap((ending) => packagesLoadedBy(`${distName(entry)}.${ending}`));
+    expect(loaded, entry).not.toContain('commander');
+    if (entry !== 'headgate/policy') expect(loaded, entry).not.toContain('yaml');
+  }
+});
+
+test('the command imports no peer, so it starts with none installed', () => {
+  const isNeeded = (name) => !name.startsWith('node:') && !(name in manifest.dependencies);
+  expect(packagesLoadedBy('cli.js').filter(isNeeded)).toEqual([]);
+});
+
 test('every dependency is used, and every other package that is loaded is an optional peer', () => {
-  const loaded = Object.keys(ENTRIES).flatMap((entry) => packagesLoadedBy(`${distName(entry)}.js`));
+  const loaded = [...Object.keys(ENTRIES).map(distName), 'cli'].flatMap((name) => packagesLoadedBy(`${name}.js`));
   expect(loaded).toEqual(expect.arrayContaining(Object.keys(manifest.dependencies)));
   const isDeclared = (name) => name in manifest.dependencies || manifest.peerDependenciesMeta[name]?.optional;
   expect(loaded.filter((name) => !name.startsWith('node:') && !isDeclared(name))).toEqual([]);
