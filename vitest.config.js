@@ -16,6 +16,8 @@ const TESTS_BY_MODE = {
   bursts: ['test/redis/bursts.check.js'],
   postgres: ['test/postgres/*.check.js'],
   twemproxy: ['test/redis/twemproxy.check.js'],
+  command: ['test/cli/*.check.js'],
+  proxies: ['test/service/*.check.js'],
   sqlite: ['test/sqlite/*.{test,check}.js'],
   peers: ['test/peers/*.check.js', 'test/http/adapters.test.js', 'test/telemetry/*.test.js'],
 };

@@ -1,5 +1,6 @@
 // `npm run test:servers`: the tests on other servers than the one on the PATH, in long bursts, behind twemproxy,
 // in a Next.js build, on the oldest peers, on Bun, Deno and workerd, and on each Redis, PostgreSQL and SQLite client.
+// Also the command on each store, and the service behind each proxy.
 // Arguments choose among them: `npm run test:servers -- valkey next`.
 import { spawnSync } from 'node:child_process';
 import { delimiter, dirname, join } from 'node:path';
@@ -23,6 +24,8 @@ const MODES = {
   bursts: { programs: ['redis-server'] },
   twemproxy: { programs: ['redis-server', 'nutcracker'] },
   postgres: { programs: ['pgbouncer'], server: 'postgresql=18' },
+  command: { programs: ['redis-server', 'postgres'], betterSqlite: 'quick' },
+  proxies: { programs: ['nginx', 'caddy', 'traefik'] },
   next: { programs: ['redis-server'], packageFolders: ['test/runtimes/next'] },
   peers: { programs: ['redis-server'], packageFolders: ['test/peers/oldest'] },
 };

@@ -19,6 +19,8 @@ const APT_PACKAGES = {
 const CONDA_PACKAGES = { postgres: 'postgresql' };
 const HOMEBREW_FORMULAS = { 'redis-server': 'redis', postgres: 'postgresql' };
 const NOT_ON_CONDA_FORGE = ['luacheck', 'nutcracker'];
+/** Debian lacks Traefik, and its Caddy is older than the example's config. */
+const NOT_FROM_APT = ['caddy', 'traefik'];
 /** Programs that come with another one. */
 const COMPANIONS = { 'redis-server': ['redis-cli'], postgres: ['initdb'] };
 
@@ -30,6 +32,7 @@ const aptPackagesOf = (program) => APT_PACKAGES[program] ?? [program];
 const condaPackageOf = (program) => CONDA_PACKAGES[program] ?? program;
 const homebrewFormulaOf = (program) => HOMEBREW_FORMULAS[program] ?? program;
 const isOnCondaForge = (program) => !NOT_ON_CONDA_FORGE.includes(program);
+const isFromApt = (program) => !NOT_FROM_APT.includes(program);
 const shellQuote = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
 /** Where Debian keeps PostgreSQL's programs under `root`, newest first. */
@@ -108,7 +111,7 @@ function unpackFromApt(program) {
 }
 
 const INSTALLERS = [
-  { name: 'apt', canInstall: () => isOnPath('apt-get'), install: unpackFromApt },
+  { name: 'apt', canInstall: (program) => isFromApt(program) && isOnPath('apt-get'), install: unpackFromApt },
   {
     name: 'conda-forge',
     canInstall: (program) => isOnCondaForge(program) && findConda(),
@@ -135,7 +138,7 @@ export function ensureProgram(program) {
   }
   if (isOnPath(program)) return;
   const commands = [
-    `sudo apt-get install ${aptPackagesOf(program).join(' ')}`,
+    ...(isFromApt(program) ? [`sudo apt-get install ${aptPackagesOf(program).join(' ')}`] : []),
     `brew install ${homebrewFormulaOf(program)}`,
     ...(isOnCondaForge(program) ? [`conda install -c conda-forge ${condaPackageOf(program)}`] : []),
   ];

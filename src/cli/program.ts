@@ -2,10 +2,22 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { HeadgateError } from '../errors.ts';
+import { addChanges } from './changes.ts';
+import { addCheck } from './check.ts';
 import { type Context, examples, Failure, UsageError } from './command.ts';
-import { hasStrayUrl, withoutUrls } from './stores/secrets.ts';
+import { addInit } from './init.ts';
+import { addInspect, addList } from './looks.ts';
+import { addServe } from './serve.ts';
+import { hasStrayUrl, withoutSecrets } from './stores/secrets.ts';
 
-const COMMANDS: readonly ((program: Command, context: Context) => void)[] = [];
+const COMMANDS: readonly ((program: Command, context: Context) => void)[] = [
+  addInit,
+  addCheck,
+  addServe,
+  addList,
+  addInspect,
+  addChanges,
+];
 
 const FAILED = 1;
 const BAD_USAGE = 2;
@@ -22,7 +34,7 @@ function createProgram(context: Context): Command {
     .configureOutput({
       writeOut: (text) => terminal.stdout.write(text),
       writeErr: (text) => terminal.stderr.write(text),
-      outputError: (text) => terminal.error(withoutUrls(text.replace(/^error: /, '').trimEnd())),
+      outputError: (text) => terminal.error(withoutSecrets(text.replace(/^error: /, '').trimEnd())),
     })
     .exitOverride()
     .addHelpText(

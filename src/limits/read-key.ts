@@ -24,7 +24,7 @@ function partOfText(text: string): string | AddressKey {
 }
 
 /** Takes an address, or a subnet as an address key spells it. */
-function addressKeyOf(address: string): AddressKey {
+export function addressKeyOf(address: string): AddressKey {
   const [, ip, bits] = SUBNET.exec(address) ?? [];
   return ip === undefined ? addressKey(address) : addressKey(ip, { ipv6Subnet: Number(bits) });
 }

@@ -8,7 +8,7 @@ export function hasStrayUrl(args: readonly string[]): boolean {
   return beforeLiterals.some((arg, index) => URL_ARGUMENT.test(arg) && args[index - 1] !== '--store');
 }
 
-/** For commander's messages, which quote an argument whole. */
-export function withoutUrls(message: string): string {
-  return message.replace(/:\/\/.*'/s, "://…'");
+/** For commander's messages, which quote an argument whole, as in `--token=…`. */
+export function withoutSecrets(message: string): string {
+  return message.replace(/(:\/\/|(?<=^unknown option '[^=]*)=).*'/s, "$1…'");
 }

@@ -1,0 +1,57 @@
+// Where a key stands, in words and as JSON.
+import type { Inspection, LimitStatus } from '../index.ts';
+import { formatDuration } from '../limits/duration.ts';
+import { jsonOfKey } from '../limits/key-json.ts';
+import type { AnyLimit } from '../limits/types.ts';
+import { count, duration, plural } from './text.ts';
+
+export function inspectionJson(inspection: Inspection): object {
+  const { key, label, limits, blockedForMs, strikes, storedLimits, storedLimitsForMs } = inspection;
+  return { key: jsonOfKey(key), label, limits, blockedForMs, strikes, storedLimits, storedLimitsForMs };
+}
+
+/** `for 5m`, or `until lifted`. */
+export function howLong(ms: number, until: string): string {
+  return ms === Infinity ? `until ${until}` : `for ${duration(ms)}`;
+}
+
+export function usageText(limits: readonly LimitStatus[]): string {
+  return limits.map(({ name, used, limit }) => `${count(used)} of ${count(limit)} (${name})`).join(', ');
+}
+
+function limitText(limit: AnyLimit | 'unlimited'): string {
+  if (limit === 'unlimited') return limit;
+  switch (limit.algorithm) {
+    case 'concurrency':
+      return `${limit.limit} at once`;
+    case 'calendarWindow':
+      return `${limit.limit}/calendar ${limit.per}`;
+    case 'tokenBucket':
+      return `${limit.refill}/${formatDuration(limit.per)} (tokenBucket of ${limit.capacity})`;
+    case 'slidingWindow':
+      return `${limit.limit}/${formatDuration(limit.per)}`;
+    default:
+      return `${limit.limit}/${formatDuration(limit.per)} (${limit.algorithm})`;
+  }
+}
+
+/** A limit is shown with its name, unless that is only its period. */
+export function limitsText(limits: Readonly<Record<string, AnyLimit | 'unlimited'>>): string {
+  const texts = Object.entries(limits).map(([name, limit]) => {
+    const text = limitText(limit);
+    return `${text} `.includes(`/${name} `) ? text : `${name}: ${text}`;
+  });
+  return texts.join('; ') || 'unlimited';
+}
+
+export function storedText({ storedLimits, storedLimitsForMs = Infinity }: Inspection): string {
+  return storedLimits === undefined ? '' : `${limitsText(storedLimits)} ${howLong(storedLimitsForMs, 'cleared')}`;
+}
+
+/** What `reset` would forget, each as a phrase. */
+export function penaltiesOf({ blockedForMs, strikes }: Inspection): string[] {
+  return [
+    ...(blockedForMs > 0 ? [`a block ${howLong(blockedForMs, 'lifted')}`] : []),
+    ...(strikes > 0 ? [plural(strikes, 'strike')] : []),
+  ];
+}
