@@ -6,7 +6,7 @@ export const isRequestBound: boolean =
   (globalThis as { navigator?: { userAgent?: string } }).navigator?.userAgent === 'Cloudflare-Workers';
 
 // Taken at load, so that a test runner's fake timers stop neither the clean-up nor the talk with Redis.
-const { setTimeout: realSetTimeout, performance: realPerformance } = globalThis;
+const { setTimeout: realSetTimeout, clearTimeout: realClearTimeout, performance: realPerformance } = globalThis;
 // Read off globalThis, since the bare name fails a Next.js build.
 let realSetImmediate: ((task: () => void) => unknown) | undefined = globalThis.setImmediate;
 
@@ -14,6 +14,10 @@ export const monotonicMs: () => number = realPerformance.now.bind(realPerformanc
 
 export function afterMs(delayMs: number, task: () => void): unknown {
   return realSetTimeout(task, delayMs);
+}
+
+export function cancelTimer(timer: unknown): void {
+  realClearTimeout(timer as number);
 }
 
 export function sleep(delayMs: number): Promise<void> {

@@ -1,11 +1,13 @@
 import { isRequestBound } from '../runtime.ts';
 
 /** A body this small ends by itself, so a caller who only looks at the status holds no place. */
-const READ_AHEAD_BYTES = 64 * 1024;
+export const READ_AHEAD_BYTES = 64 * 1024;
 
-type Source = Pick<ReadableStreamDefaultReader<Uint8Array<ArrayBuffer>>, 'read' | 'cancel'>;
+export type Body = ReadableStream<Uint8Array<ArrayBuffer>>;
+type Reader = ReadableStreamDefaultReader<Uint8Array<ArrayBuffer>>;
+export type Source = Pick<Reader, 'read' | 'cancel'>;
 
-let dropped: FinalizationRegistry<ReadableStreamDefaultReader> | undefined;
+let dropped: FinalizationRegistry<Source> | undefined;
 
 /** Frees the connection or the buffer behind a body that nobody will read. */
 export async function discardBody(message: Request | Response | undefined): Promise<void> {
@@ -23,21 +25,39 @@ export async function watchBody(response: Response, onEnd: () => Promise<void>):
     if (isRequestBound) await ended;
     return response;
   }
-  const relay = isByteStream(response.body) ? relayBytes : relayChunks;
-  const reader = response.body.getReader();
-  const ended = reader.closed.then(onEnd, onEnd);
-  const body = relay(isRequestBound ? endingAfter(ended, reader) : reader);
-  if (typeof FinalizationRegistry === 'function') {
-    dropped ??= new FinalizationRegistry((source) => void source.cancel().catch(() => {}));
-    dropped.register(body, reader);
-  }
-  // The constructor refuses statuses above 599 and status texts beyond Latin-1, which servers do send.
-  const init = { status: Math.min(response.status, 599), headers: response.headers };
-  return imitate(new Response(body, init), response);
+  const body = relay(response.body, READ_AHEAD_BYTES, (reader) => {
+    const ended = reader.closed.then(onEnd, onEnd);
+    // The caller's request may finish with the body, and take that work with it.
+    return isRequestBound ? endingAfter(() => ended, reader) : reader;
+  });
+  return withBody(response, body);
 }
 
-/** Keeps the body's end back until `ended`. The caller's request may finish with the body, and take that work with it. */
-function endingAfter(ended: Promise<void>, source: Source): Source {
+/** A stream of what `through` makes of `body`. If it is garbage-collected, that source is cancelled. */
+export function relay(body: Body, readAheadBytes: number, through: (reader: Reader) => Source): Body {
+  const streamOf = isByteStream(body) ? relayBytes : relayChunks;
+  const source = through(body.getReader());
+  const stream = streamOf(source, readAheadBytes);
+  if (typeof FinalizationRegistry === 'function') {
+    dropped ??= new FinalizationRegistry(cancelQuietly);
+    dropped.register(stream, source);
+  }
+  return stream;
+}
+
+function cancelQuietly(source: Source): void {
+  source.cancel().catch(() => {});
+}
+
+/** A response like `original` in all but its body. */
+export function withBody(original: Response, body: Body): Response {
+  // The constructor refuses statuses above 599 and status texts beyond Latin-1, which servers do send.
+  const init = { status: Math.min(original.status, 599), headers: original.headers };
+  return imitate(new Response(body, init), original);
+}
+
+/** Keeps the body's end back until `finish` is done, however it ends. */
+export function endingAfter(finish: () => Promise<unknown>, source: Source): Source {
   return {
     async read() {
       let isOver = true;
@@ -46,10 +66,10 @@ function endingAfter(ended: Promise<void>, source: Source): Source {
         isOver = result.done;
         return result;
       } finally {
-        if (isOver) await ended;
+        if (isOver) await finish();
       }
     },
-    cancel: (reason) => source.cancel(reason).finally(() => ended),
+    cancel: (reason) => source.cancel(reason).finally(finish),
   };
 }
 
@@ -63,7 +83,7 @@ function isByteStream(body: ReadableStream): boolean {
 }
 
 /** Lets a reader bring its own buffer. It takes over each chunk's memory, which only a byte stream gives away. */
-function relayBytes(reader: Source): ReadableStream<Uint8Array> {
+function relayBytes(reader: Source, readAheadBytes: number): Body {
   return new ReadableStream(
     {
       type: 'bytes',
@@ -76,12 +96,12 @@ function relayBytes(reader: Source): ReadableStream<Uint8Array> {
       },
       cancel: (reason) => reader.cancel(reason),
     },
-    { highWaterMark: READ_AHEAD_BYTES },
-  );
+    { highWaterMark: readAheadBytes },
+  ) as Body;
 }
 
-function relayChunks(reader: Source): ReadableStream<Uint8Array> {
-  return new ReadableStream<Uint8Array>(
+function relayChunks(reader: Source, readAheadBytes: number): Body {
+  return new ReadableStream<Uint8Array<ArrayBuffer>>(
     {
       async pull(controller) {
         const { done, value } = await reader.read();
@@ -90,7 +110,7 @@ function relayChunks(reader: Source): ReadableStream<Uint8Array> {
       },
       cancel: (reason) => reader.cancel(reason),
     },
-    { highWaterMark: READ_AHEAD_BYTES, size: (chunk) => chunk.byteLength },
+    { highWaterMark: readAheadBytes, size: (chunk) => chunk.byteLength },
   );
 }
 

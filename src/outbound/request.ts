@@ -43,7 +43,7 @@ export class ReplayableRequest {
     }
   }
 
-  /** Unless `isLast`, keeps a copy of the body for the next try. */
+  /** Unless `isLast`, keeps a copy of the body for the next try, or for `evaluate`. */
   async send(fetch: Fetch, isLast: boolean): Promise<Response> {
     const take = (): Request => (isLast ? this.#request : this.#request.clone());
     const { body, ...rest } = this.#init;

@@ -19,7 +19,10 @@ prometheus.instrument(limiter, new Registry());
 // @ts-expect-error Not a registry.
 prometheus.instrument(limiter, {});
 
-throttledFetch(limiter, { cost: { tokens: 2 } });
+throttledFetch(limiter, { cost: { tokens: 2 }, settle: async (response) => ({ tokens: response.status }) });
+throttledFetch(limiter, { group: (request) => request.headers.get('x-tenant'), settle() {} });
+// @ts-expect-error
+throttledFetch(limiter, { settle: () => ({ token: 2 }) });
 // @ts-expect-error A misspelt limit name.
 throttledFetch(limiter, { cost: { token: 2 } });
 // @ts-expect-error A misspelt option.

@@ -103,6 +103,22 @@ function routesOn(store, upstreamUrl) {
     if (ending === 'cancel') await response.body.cancel();
     return c.json({ status: response.status, text: ending === 'cancel' ? '' : await response.text() });
   });
+
+  const settledLimiter = limiter('outbound-settled', { bytes: '1000/hour', places: concurrency({ limit: 1 }) });
+  const settling = throttledFetch(settledLimiter, {
+    key: keyOf,
+    cost: { bytes: 500 },
+    settle: async (response, request) => ({ bytes: (await lengthOf(response)) + (await lengthOf(request)) }),
+    fetch: (_, init) => fetch(upstreamUrl, init),
+  });
+  app.get('/outbound/settled', async (c) => {
+    const ending = c.req.query('key');
+    const init = ending === 'no-body' ? { method: 'HEAD' } : { method: 'POST', body: '[]' };
+    const response = await settling(c.req.url, init);
+    if (ending === 'cancel') await response.body.cancel();
+    return c.json({ status: response.status, text: ending === 'cancel' ? '' : await response.text() });
+  });
+  app.get('/outbound/settled/peek', async (c) => c.json(await settledLimiter.peek(c.req.query('key'))));
   return app;
 }
 

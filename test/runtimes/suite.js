@@ -145,6 +145,17 @@ export function runtimeSuite(commandOf, basePath = '') {
       const replies = await atOnce(2, () => json(`/outbound/held?ending=${ending}`));
       expect(replies).toEqual(Array(2).fill({ status: 401, text }));
     });
+
+    test.each([
+      ['read', (text) => text.length + '[]'.length],
+      ['cancel', () => 500],
+      ['no-body', () => 0],
+    ])("throttledFetch settles though the request ends with the reply's body: %s", async (ending, bytesOf) => {
+      const { status, text } = await json(`/outbound/settled?key=${ending}`);
+      expect([status, text.includes('WRONGPASS')]).toEqual([401, ending === 'read']);
+      const used = async () => (await json(`/outbound/settled/peek?key=${ending}`)).limits.map(({ used }) => used);
+      await expect.poll(used).toEqual([bytesOf(text), 0]);
+    });
   });
 
   test('with Redis frozen every request is answered and limited, and calls return to it afterwards', async () => {
