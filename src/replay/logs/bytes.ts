@@ -6,7 +6,7 @@ import { HeadgateError } from '../../errors.ts';
 export type Chunks = AsyncIterable<Buffer>;
 
 /** Gzip packs up to 1,000 to 1, so this bounds what one step can unpack. */
-const GZIP_STEP_BYTES = 16 * 1024;
+const GZIP_STEP_BYTES = 8 * 1024;
 const SIGNATURE_BYTES = 4;
 
 /** The first bytes of what is not read here, and the command that unpacks it. */

@@ -6,13 +6,15 @@ import type { FileContext } from './formats/format.ts';
 import { LineParser, type Parsed } from './line-parser.ts';
 import { type LineKind, LineSplitter } from './lines.ts';
 import type { Settings } from './options.ts';
-import { CUT_SHORT, MAX_LINE_BYTES, OTHER_OUTPUT, Skip, TOO_LONG, UNKNOWN_FORMAT } from './reasons.ts';
+import { BAD_JSON, CUT_SHORT, MAX_LINE_BYTES, OTHER_OUTPUT, Skip, TOO_LONG, UNKNOWN_FORMAT } from './reasons.ts';
 import { type Source, unreadable } from './sources.ts';
 import { excerptOf, type Tally } from './tally.ts';
 import { TimeReader } from './time.ts';
 
 /** A longer line takes more places in the window, which so bounds memory too. */
 const CHARACTERS_PER_PLACE = 1024;
+/** Requests take more room than their bytes, and hundreds of files may be waiting for their turns. */
+const STEP_BYTES = 8 * 1024;
 /** How many lines a quoted cell may run over. */
 const MAX_ROW_LINES = 20;
 
@@ -31,6 +33,7 @@ export class LogFile {
   private readonly splitter = new LineSplitter((text, kind) => this.takeLine(text, kind));
   private readonly raw: AsyncGenerator<Buffer>;
   private readonly chunks: AsyncGenerator<Buffer>;
+  private unsplit: Buffer = Buffer.alloc(0);
   private entries: Entry[] = [];
   private line = 0;
   private hasEnded = false;
@@ -54,9 +57,14 @@ export class LogFile {
   /** The next requests: at least `count`, unless the file ends first. */
   async read(count: number): Promise<Entry[]> {
     while (this.entries.length < count && !this.hasEnded) {
+      if (this.unsplit.length > 0) {
+        this.splitter.push(this.unsplit.subarray(0, STEP_BYTES));
+        this.unsplit = this.unsplit.subarray(STEP_BYTES);
+        continue;
+      }
       const { done, value } = await this.chunks.next();
       if (done) this.end();
-      else this.splitter.push(value);
+      else this.unsplit = value;
     }
     const { entries } = this;
     this.entries = [];
@@ -116,16 +124,14 @@ export class LogFile {
       parsed.line = line;
       parsed.weight = Math.ceil(this.parser.length / CHARACTERS_PER_PLACE);
       this.hasHadTarget ||= parsed.target !== '';
+      this.context.times.confirm(parsed.format);
       this.isUnderstood = true;
       this.entries.push(parsed);
     } else if (parsed === 'unfinished') {
       this.unfinished = { line, text };
     } else if (parsed !== 'heading') {
-      this.skip(
-        this.context.isUnended && parsed === UNKNOWN_FORMAT && this.isUnderstood ? CUT_SHORT : parsed,
-        line,
-        text,
-      );
+      const isCut = this.context.isUnended && this.isUnderstood && (parsed === UNKNOWN_FORMAT || parsed === BAD_JSON);
+      this.skip(isCut ? CUT_SHORT : parsed, line, text);
     }
   }
 

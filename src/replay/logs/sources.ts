@@ -13,6 +13,8 @@ export interface Source {
   open(): AsyncIterable<Uint8Array>;
 }
 
+const MANY_FILES = 50;
+
 const PROBLEMS: Record<string, string> = {
   ENOENT: 'there is no such file. Check the path.',
   EACCES: 'permission is denied. Pipe it in through sudo cat, and give - as the log.',
@@ -22,6 +24,8 @@ const PROBLEMS: Record<string, string> = {
 /** Looks at every path before any is read, so that a mistake shows at once. */
 export async function sourcesOf({ paths, stdin }: LogOptions, tally: Tally): Promise<Source[]> {
   const sources = new Map<string, Source>();
+  // Every file may be open at once, each with a chunk in hand and one read ahead.
+  const highWaterMark = (paths.length > MANY_FILES ? 16 : 64) * 1024;
   for (const path of paths) {
     const stats = path === '-' ? undefined : await statsOf(path);
     const identity = stats?.ino ? `${stats.dev}:${stats.ino}` : path;
@@ -33,7 +37,7 @@ export async function sourcesOf({ paths, stdin }: LogOptions, tally: Tally): Pro
     sources.set(identity, {
       name,
       sizeBytes: stats?.isFile() ? Number(stats.size) : undefined,
-      open: () => (stats === undefined ? (stdin ?? process.stdin) : createReadStream(path)),
+      open: () => (stats === undefined ? (stdin ?? process.stdin) : createReadStream(path, { highWaterMark })),
     });
   }
   return [...sources.values()];

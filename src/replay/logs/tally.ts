@@ -26,7 +26,7 @@ export class Tally {
   private readBytes = 0;
   private firstMs: number | undefined;
   private lastMs: number | undefined;
-  private resolutionMs: number | undefined;
+  private resolutionMs = 1;
   private nameWithoutZone: string | undefined;
   private readonly formats = new Map<string, number>();
   private readonly sources = new Set<string>();
@@ -63,7 +63,7 @@ export class Tally {
 
   /** Takes what the times of a whole file have shown. */
   addTimes(name: string, { resolutionMs, hasLackedZone }: TimeReader): void {
-    if (resolutionMs !== Infinity) this.resolutionMs = Math.max(this.resolutionMs ?? 1, resolutionMs);
+    this.resolutionMs = Math.max(this.resolutionMs, resolutionMs);
     if (hasLackedZone) this.nameWithoutZone ??= name;
   }
 
@@ -94,7 +94,7 @@ export class Tally {
       firstMs: this.firstMs,
       lastMs: this.lastMs,
       formats,
-      resolutionMs: this.resolutionMs ?? 1,
+      resolutionMs: this.resolutionMs,
       sources: new Set([...this.sources, ...named('header', this.headers), ...named('value', this.values)]),
       skipped: skippedReasons.reduce((sum, { lines }) => sum + lines, 0),
       skippedLines: this.skippedLines,

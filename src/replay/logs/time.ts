@@ -34,12 +34,14 @@ const DAY_OR_MONTH_FIRST = /^\d\d?[-/]\d\d?[-/]\d{2,4}\b/;
 
 /** Reads the times of one file, and learns from them how fine they are. */
 export class TimeReader {
-  /** The finest step that a time was written in. */
-  resolutionMs = Infinity;
   hasLackedZone = false;
+  /** For each format, the finest step that a request's time was written in. Some leave out a fraction of 0. */
+  private readonly stepsMs = new Map<string, number>();
   private readonly zone: Zone | undefined;
   private lastText = '';
   private lastTime: number | Skip = BAD_TIME;
+  private lastStepMs = 1;
+  private lastLacksZone = false;
   private lastLocalMs = -Infinity;
   private wallMinuteMs = Number.NaN;
   /** The moments at which the zone's clocks show `wallMinuteMs`. They differ in the hour that is repeated. */
@@ -47,6 +49,17 @@ export class TimeReader {
 
   constructor(zone: Zone | undefined) {
     this.zone = zone;
+  }
+
+  /** The step of the coarsest format, or 0 if there has been no request. */
+  get resolutionMs(): number {
+    return Math.max(0, ...this.stepsMs.values());
+  }
+
+  /** Says that the last time was a request's. Those of other output tell nothing about the log. */
+  confirm(format: string): void {
+    if (this.lastStepMs < (this.stepsMs.get(format) ?? Infinity)) this.stepsMs.set(format, this.lastStepMs);
+    this.hasLackedZone ||= this.lastLacksZone;
   }
 
   /** Whole milliseconds since 1970. */
@@ -62,10 +75,11 @@ export class TimeReader {
   /** When a request began. Among whole seconds only whole seconds are taken off, or most would slip into the last. */
   startOf(endMs: number, durationMs: number): number {
     if (!(durationMs > 0 && durationMs < 30 * DAY_MS)) return endMs;
-    return endMs - (this.resolutionMs === 1 ? Math.round(durationMs) : Math.floor(durationMs / 1000) * 1000);
+    return endMs - (this.lastStepMs === 1 ? Math.round(durationMs) : Math.floor(durationMs / 1000) * 1000);
   }
 
   private parse(text: string): number | Skip {
+    this.lastLacksZone = false;
     if (SINCE_1970.test(text)) return this.fromNumber(text);
     for (const { pattern, year, month, day } of SPELLINGS) {
       const match = pattern.exec(text);
@@ -75,7 +89,7 @@ export class TimeReader {
       const dayMs = startOfDay(Number(match[year]), match[month], Number(match[day]));
       const seconds = Number(second ?? 0);
       if (Number.isNaN(dayMs) || hours > 23 || Number(minute) > 59 || seconds > 60) return BAD_TIME;
-      this.noteStep(fraction ? 1 : second ? 1000 : MINUTE_MS);
+      this.lastStepMs = fraction ? 1 : second ? 1000 : MINUTE_MS;
       const wallMinuteMs = dayMs + (hours * 60 + Number(minute)) * MINUTE_MS;
       const restMs = seconds * 1000 + (fraction ? Number(fraction.slice(0, 3).padEnd(3, '0')) : 0);
       if (!utc && !sign) return this.fromWallTime(wallMinuteMs) + restMs;
@@ -89,14 +103,14 @@ export class TimeReader {
   private fromNumber(text: string): number {
     const count = Number(text.replace(',', '.'));
     const isSeconds = count * 1000 < LATEST_MS;
-    this.noteStep(isSeconds && !/[.,]/.test(text) ? 1000 : 1);
+    this.lastStepMs = isSeconds && !/[.,]/.test(text) ? 1000 : 1;
     // A float holds .123 as .12299..., which must not lose a millisecond.
     if (isSeconds) return Math.floor(Math.round(count * 1e6) / 1000);
     return Math.floor(count < LATEST_MS ? count : count < LATEST_MS * 1000 ? count / 1000 : count / 1e6);
   }
 
   private fromWallTime(wallMinuteMs: number): number {
-    this.hasLackedZone = true;
+    this.lastLacksZone = true;
     if (this.zone === undefined) return wallMinuteMs;
     if (wallMinuteMs !== this.wallMinuteMs) {
       const firstMs = this.zone.momentOf(wallMinuteMs);
@@ -107,10 +121,6 @@ export class TimeReader {
     const { firstMs, secondMs } = this.moments;
     this.lastLocalMs = firstMs < this.lastLocalMs - MAX_STEP_BACK_MS ? secondMs : firstMs;
     return this.lastLocalMs;
-  }
-
-  private noteStep(stepMs: number): void {
-    if (stepMs < this.resolutionMs) this.resolutionMs = stepMs;
   }
 }
 

@@ -136,6 +136,13 @@ const CASES = [
     { headers: new Map([['x-api-key', 'k']]) },
   ],
   [
+    "Caddy's console",
+    'caddy',
+    'Caddy JSON',
+    '2026/03/01 12:00:00.250\t\u001b[34mINFO\u001b[0m\thttp.log.access.log0\thandled request\t{"request": {"remote_ip": "192.0.2.7", "method": "POST", "uri": "/a?b=1"}, "duration": 0.25, "status": 201}',
+    {},
+  ],
+  [
     'pino-http',
     'ndjson',
     'JSON',

@@ -49,6 +49,11 @@ test('the resolution is that of the coarsest file', async () => {
   });
 });
 
+test("other output's times say nothing of the log's resolution or zone", async () => {
+  const log = await read([lineAt(0), '{"time":"2026-03-01 12:00:00.123","msg":"started"}']);
+  expect(log).toMatchObject({ requests: 1, resolutionMs: 1000, warnings: [] });
+});
+
 describe('times with no zone', () => {
   test('are UTC, with a warning, unless a zone is given', async () => {
     const utc = await read(sample('haproxy-httplog'));

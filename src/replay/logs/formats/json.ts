@@ -64,9 +64,10 @@ function wrappedIn(object: Json, record: FieldRecord): Wrapped | undefined {
 
 function entryOf(object: Json, record: FieldRecord, { times, names }: FileContext): Reading {
   const { logger, request, duration, ClientAddr, ClientHost } = object;
-  const isCaddy = isObject(request) && typeof logger === 'string' && logger.startsWith('http.');
+  const isCaddy = isObject(request) && ('remote_ip' in request || 'remote_addr' in request) && 'ts' in object;
   // Caddy's errors describe a request that its access log has too.
-  if (isCaddy && !logger.startsWith('http.log.access')) return OTHER_OUTPUT;
+  if (isCaddy && typeof logger === 'string' && logger.startsWith('http.') && !logger.startsWith('http.log.access'))
+    return OTHER_OUTPUT;
   const isTraefik = typeof ClientAddr === 'string';
   const entry = record.toEntry(isCaddy ? 'Caddy JSON' : isTraefik ? 'Traefik JSON' : 'JSON', times);
   if (!(entry instanceof Entry)) return entry;

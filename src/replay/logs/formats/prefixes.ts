@@ -7,6 +7,9 @@ const TAG = String.raw`[\w./@-]+(?:\[\d+\])?: `;
 /** Kubernetes' files: the stream, and whether the line is partial or full. */
 const CRI = new RegExp(`^${ISO_TIME} (stdout|stderr) ([PF])(?: |$)`);
 
+/** Caddy's console format has the time, in UTC, the level, the logger and the message before its JSON. */
+const CADDY_CONSOLE = /^(\d{4}\/\d\d\/\d\d [\d:.]+)\t\S+\t(http\.[\w.]+)\t[^\t]*\t\{/;
+
 const PREFIX = new RegExp(
   `^(?:${[
     // Spaces, colours, the mark that starts a joined file, and the zeros that logrotate's copytruncate can leave.
@@ -29,6 +32,8 @@ const PREFIX = new RegExp(
 export const prefixed: Format = () => (line) => {
   const cri = CRI.exec(line);
   if (cri !== null) return { inner: line.slice(cri[0].length), stream: cri[1], isPartial: cri[2] === 'P' };
+  const caddy = CADDY_CONSOLE.exec(line);
+  if (caddy !== null) return { inner: `{"ts":"${caddy[1]}Z","logger":"${caddy[2]}",${line.slice(caddy[0].length)}` };
   const prefix = PREFIX.exec(line);
   return prefix === null ? undefined : { inner: line.slice(prefix[0].length) };
 };
