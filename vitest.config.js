@@ -1,6 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 import './scripts/embed-lua.js';
+import './scripts/embed-page.js';
 import { ENTRIES } from './scripts/entries.js';
 import { extendPath } from './scripts/setup/programs.js';
 import { oldestPeers } from './test/peers/plugin.js';
@@ -15,6 +16,7 @@ const TESTS_BY_MODE = {
   clients: ['test/redis/{suite-*,node-down}.check.js'],
   bursts: ['test/redis/bursts.check.js'],
   postgres: ['test/postgres/*.check.js'],
+  replay: ['test/replay/{page,nginx}.check.js'],
   twemproxy: ['test/redis/twemproxy.check.js'],
   command: ['test/cli/*.check.js'],
   proxies: ['test/service/*.check.js'],

@@ -12,6 +12,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import './embed-lua.js';
+import './embed-page.js';
 import { distName, ENTRIES } from './entries.js';
 import { ROOT } from './setup/run.js';
 

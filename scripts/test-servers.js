@@ -22,6 +22,7 @@ const MODES = {
   clients: { programs: ['redis-server'] },
   runtimes: { programs: ['redis-server'], packageFolders: ['test/runtimes/engines'] },
   bursts: { programs: ['redis-server'] },
+  replay: { programs: ['nginx', 'chromium'] },
   twemproxy: { programs: ['redis-server', 'nutcracker'] },
   postgres: { programs: ['pgbouncer'], server: 'postgresql=18' },
   command: { programs: ['redis-server', 'postgres'], betterSqlite: 'quick' },

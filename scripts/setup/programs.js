@@ -18,7 +18,7 @@ const APT_PACKAGES = {
 };
 const CONDA_PACKAGES = { postgres: 'postgresql' };
 const HOMEBREW_FORMULAS = { 'redis-server': 'redis', postgres: 'postgresql' };
-const NOT_ON_CONDA_FORGE = ['luacheck', 'nutcracker'];
+const NOT_ON_CONDA_FORGE = ['luacheck', 'nutcracker', 'chromium'];
 /** Debian lacks Traefik, and its Caddy is older than the example's config. */
 const NOT_FROM_APT = ['caddy', 'traefik'];
 /** Programs that come with another one. */
@@ -101,13 +101,15 @@ function unpackFromApt(program) {
     if (file.endsWith('.deb')) run('dpkg-deb', ['--extract', join(archives, file), tree]);
   }
   const libraryFolders = readdirSync(tree, { recursive: true })
-    .filter((path) => /^(usr\/)?lib(\/[^/]+-linux-[^/]+)?$/.test(path))
+    .filter((path) => /^(usr\/)?lib(\/[^/]+-linux-[^/]+(\/pulseaudio)?)?$/.test(path))
     .map((path) => join(tree, path));
   const setUpLines = [
     ...(libraryFolders.length > 0 ? [`export LD_LIBRARY_PATH=${shellQuote(libraryFolders.join(':'))}`] : []),
     ...(program === 'luacheck' ? luaSetUpLines(tree, libraryFolders) : []),
   ];
-  expose(program, [join(tree, 'usr/bin'), join(tree, 'usr/sbin'), ...postgresFolders(tree)], setUpLines);
+  // Chromium's file in usr/bin is a script that works only where the package is really installed.
+  const folders = ['usr/lib/chromium', 'usr/bin', 'usr/sbin'].map((folder) => join(tree, folder));
+  expose(program, [...folders, ...postgresFolders(tree)], setUpLines);
 }
 
 const INSTALLERS = [

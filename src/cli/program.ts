@@ -7,12 +7,16 @@ import { addCheck } from './check.ts';
 import { type Context, examples, Failure, UsageError } from './command.ts';
 import { addInit } from './init.ts';
 import { addInspect, addList } from './looks.ts';
+import { addReplay } from './replay.ts';
 import { addServe } from './serve.ts';
 import { hasStrayUrl, withoutSecrets } from './stores/secrets.ts';
+import { addSuggest } from './suggest.ts';
 
 const COMMANDS: readonly ((program: Command, context: Context) => void)[] = [
   addInit,
   addCheck,
+  addReplay,
+  addSuggest,
   addServe,
   addList,
   addInspect,

@@ -1,15 +1,11 @@
 import type { Style } from './terminal.ts';
 import { printable } from './text.ts';
+import { widthOf } from './width.ts';
 
 export type Column = string | { title: string; align: 'left' | 'right' };
 
 /** One long cell pushes its own row out, not the whole column. */
 const MAX_PADDED_WIDTH = 60;
-
-const MARKS = /\p{M}/gu;
-const WIDE = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{Emoji_Presentation}]/gu;
-
-const widthOf = (text: string): number => [...text.replace(MARKS, '').replace(WIDE, '  ')].length;
 
 /** Aligned columns under a header. Cells are escaped here. */
 export function table(style: Style, columns: readonly Column[], rows: readonly (readonly string[])[]): string {

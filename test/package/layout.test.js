@@ -32,6 +32,8 @@ function isAllowed([from, to]) {
   const [source, target] = [placeOf(from), placeOf(to)];
   // The command opens the store that it is asked for, by that store's own entry.
   if (source.folder === 'cli' && /^stores\/(redis|postgres|sqlite)\/index\.ts$/.test(to)) return true;
+  // A replay finds peaks with the limits' own meters, so that it has no copy of one.
+  if (source.folder === 'replay' && target.folder === 'algorithms') return true;
   // The limiter knows a database only as a store, which keeps each out of the root entry.
   if (/^stores\/(redis|postgres|sqlite)/.test(target.folder)) return source.folder === target.folder;
   if (target.folder === 'stores/custom') return /^stores\/(custom|postgres|sqlite)/.test(source.folder);
