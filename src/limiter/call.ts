@@ -3,7 +3,15 @@
 import type { Meter } from '../algorithms/meter.ts';
 import { Plan } from '../algorithms/plan.ts';
 import { HeadgateError } from '../errors.ts';
-import { checkBoolean, checkCount, checkOptions, describe, isRecord, kindOnly } from '../limits/check.ts';
+import {
+  checkBoolean,
+  checkCount,
+  checkHeadroom,
+  checkOptions,
+  describe,
+  isRecord,
+  kindOnly,
+} from '../limits/check.ts';
 import { resolveLimits } from '../limits/resolve.ts';
 import { type Call, CONSUME, HOLD, PEEK } from '../rules/call.ts';
 import { type Cost, DEFAULT_COST } from '../rules/cost.ts';
@@ -25,7 +33,7 @@ export interface Method {
   readonly blocks: boolean;
 }
 
-const OPTIONS = ['cost', 'tier', 'limits', 'label', 'partial'];
+const OPTIONS = ['cost', 'tier', 'limits', 'label', 'partial', 'headroom'];
 const ENTRY_OPTIONS = ['limiter', 'key', ...OPTIONS];
 const WAIT_OPTIONS = [...OPTIONS, 'maxWait', 'signal'];
 export const TRY_CONSUME: Method = { id: 0, name: 'tryConsume', mode: CONSUME, options: OPTIONS, blocks: true };
@@ -55,19 +63,21 @@ export function readCall(config: Config, method: Method, options: CallOptions = 
   if (label !== undefined && (typeof label !== 'string' || label.length > MAX_LABEL_LENGTH)) {
     throw new HeadgateError(CODE, `label must be a string of at most 1,024 characters, but is ${kindOnly(label)}.`);
   }
+  const headroom = options.headroom === undefined ? 0 : checkHeadroom(options.headroom, CODE);
   const isPlain = plan.meters.length === 1 && cost.units > 0 && cost.byLimit === undefined && label === undefined;
   return {
     plan,
     mode: method.mode,
     cost,
     isPartial: partial,
+    headroom,
     isShadow: config.isShadow,
     blockForMs: method.blocks ? config.blockForMs : 0,
     growth: config.growth,
     label,
     tier: tier !== undefined && config.tiers.has(tier) ? tier : undefined,
     // A shadow call's outcome has to be looked at.
-    leanMeter: isPlain && !config.isShadow ? plan.meters[0] : undefined,
+    leanMeter: isPlain && headroom === 0 && !config.isShadow ? plan.meters[0] : undefined,
   };
 }
 

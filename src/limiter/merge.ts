@@ -50,6 +50,7 @@ function mergeCalls(calls: readonly UserCall[]): UserCall {
     ...first,
     plan,
     cost: sumOfCosts(calls, plan),
+    headroom: Math.max(...calls.map(({ headroom }) => headroom)),
     blockForMs,
     growth,
     label: calls.find(({ label }) => label !== undefined)?.label,

@@ -3,7 +3,7 @@
 import { Plan, shareOf } from '../algorithms/plan.ts';
 import { HeadgateError } from '../errors.ts';
 import { ALLOWED, type Outcome, PEEK, UNAVAILABLE } from '../rules/call.ts';
-import { needOf, sumOfCosts } from '../rules/cost.ts';
+import { leastCostTo, sumOfCosts } from '../rules/cost.ts';
 import type { Backend } from '../stores/backend.ts';
 import { MemoryStore } from '../stores/memory/index.ts';
 import { isRecordError } from '../stores/record-error.ts';
@@ -77,7 +77,8 @@ function localEntryOf(entry: UserEntry): UserEntry {
   const { instances } = core.config.store;
   const table = localStoreOf(core).table(core.config.name);
   if (instances === 1) return { ...entry, table };
-  const needs = call.plan.meters.map((meter) => needOf(meter, call));
+  // The least share in which the call fits beside its headroom of that share.
+  const needs = call.plan.meters.map((meter) => Math.ceil(leastCostTo(meter, call) / (1 - call.headroom)));
   const key = `${instances}:${needs}`;
   let share = lastShares.get(call.plan);
   if (share?.key !== key) {

@@ -54,6 +54,8 @@ export interface CallOptions<Tier extends string = string, Name extends string =
   label?: string | undefined;
   /** Grant as much of a numeric cost as every limit has left. */
   partial?: boolean | undefined;
+  /** A share from 0 to under 1. The call passes only if it leaves that much of every limit for other calls. */
+  headroom?: number | undefined;
 }
 
 export interface AcquireOptions<Tier extends string = string, Name extends string = string, L = Limits>

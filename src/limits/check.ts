@@ -139,6 +139,15 @@ function isCountInDisguise(value: unknown): boolean {
   return typeof value === 'string' && value.length <= `${MAX_COUNT}`.length && /^\d+$/.test(value);
 }
 
+/** Returns `value` if it is a share from 0 to under 1. */
+export function checkHeadroom(value: unknown, code: InputCode): number {
+  if (typeof value === 'number' && value >= 0 && value < 1) return value + 0;
+  throw new HeadgateError(
+    code,
+    `headroom must be a share from 0 to under 1, but is ${describe(value)}. To leave 20% of each limit, write headroom: 0.2.`,
+  );
+}
+
 /** Returns `value` if it is one of `choices`. */
 export function checkChoice<const Choice>(
   value: unknown,

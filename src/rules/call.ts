@@ -43,6 +43,8 @@ export interface Call {
   readonly mode: number;
   readonly cost: Cost;
   readonly isPartial: boolean;
+  /** The share of each limit that it must leave. */
+  readonly headroom: number;
   readonly isShadow: boolean;
   /** The block that going over a rate limit begins, or with `growth` the first of them. 0 for none. */
   readonly blockForMs: number;

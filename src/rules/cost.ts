@@ -24,10 +24,23 @@ export function costTo(meter: Meter, { units, byLimit }: Cost): number {
   return byLimit === undefined ? units : (byLimit.get(meter) ?? byLimit.get(meter.name) ?? units);
 }
 
-/** What must fit in a limit for the call to pass. */
-export function needOf(meter: Meter, call: Call): number {
+/** The least that the call takes from a limit. */
+export function leastCostTo(meter: Meter, call: Call): number {
   const cost = costTo(meter, call.cost);
   return call.isPartial && cost > 1 ? 1 : cost;
+}
+
+/** The units of a limit that the call must leave: its headroom of them, rounded down. */
+export function reserveOf({ limit }: Meter, { headroom }: Call): number {
+  if (headroom === 0) return 0;
+  // 0.29 * 100 falls short of 29, but 29 / 100 is 0.29, so division has the last word.
+  const units = Math.round(limit * headroom);
+  return units / limit > headroom ? units - 1 : units;
+}
+
+/** What must fit in a limit for the call to pass. */
+export function needOf(meter: Meter, call: Call): number {
+  return leastCostTo(meter, call) + reserveOf(meter, call);
 }
 
 /** What a limit is charged by a call that passes. */

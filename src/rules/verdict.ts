@@ -11,7 +11,7 @@ import {
   TOO_LARGE,
   TOO_MANY_LIMITS,
 } from './call.ts';
-import { needOf } from './cost.ts';
+import { needOf, reserveOf } from './cost.ts';
 import type { RecordView } from './record.ts';
 import { isOutOfSlots, readSlot } from './slots.ts';
 
@@ -28,7 +28,7 @@ export function judge(record: RecordView, nowMs: number, call: Call, outcome: Ou
     const need = needOf(meter, call);
     const left = meter.limit - gauges[index].used;
     if (need > left) verdict = Math.max(verdict, need > meter.limit ? TOO_LARGE : LIMITED);
-    if (call.isPartial && !meter.isConcurrency && left < granted) granted = left;
+    if (call.isPartial && !meter.isConcurrency) granted = Math.min(granted, left - reserveOf(meter, call));
   }
   if (verdict === ALLOWED && call.mode !== PEEK && isOutOfSlots(record, outcome, nowMs)) verdict = TOO_MANY_LIMITS;
   outcome.verdict = plan.hasConcurrency && call.mode === CONSUME ? NEEDS_PERMIT : verdict;
@@ -36,7 +36,10 @@ export function judge(record: RecordView, nowMs: number, call: Call, outcome: Ou
   outcome.granted = granted;
 }
 
-/** Readies the gauges of a call that was not charged for `waitMs`. Says whether a rate limit is in its way. */
+/**
+ * Readies the gauges of a call that was not charged for `waitMs`. Says whether a rate limit would be in its way with
+ * no headroom too.
+ */
 export function measureWaits(record: RecordView, nowMs: number, call: Call, { plan, gauges }: Outcome): boolean {
   let isOverRate = false;
   for (let index = 0; index < plan.meters.length; index++) {
@@ -45,7 +48,7 @@ export function measureWaits(record: RecordView, nowMs: number, call: Call, { pl
     const excess = used + needOf(meter, call) - meter.limit;
     if (excess <= 0 || excess > used || meter.isConcurrency) continue;
     meter.measureWait(record, record.slotOf(meter, index), nowMs, gauges[index], excess);
-    isOverRate = true;
+    isOverRate ||= excess > reserveOf(meter, call);
   }
   return isOverRate;
 }

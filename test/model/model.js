@@ -29,6 +29,7 @@ function partsOf(entries, now, mode) {
       if (!rows.has(id)) rows.set(id, { name, limit, costs: [] });
       rows.get(id).costs.push(BigInt(typeof cost === 'number' ? cost : (cost[name] ?? 1)));
     }
+    parts.get(record).headroom = Math.max(parts.get(record).headroom ?? 0, entry.headroom ?? 0);
   }
   for (const part of parts.values()) {
     if (mode === 'peek') part.record = part.record.forReading(now);
@@ -37,6 +38,8 @@ function partsOf(entries, now, mode) {
     for (const row of part.rows) {
       row.usage = part.record.usage(row.name, row.limit);
       row.cost = isPlaces(row.limit) ? 1n : sum(row.costs);
+      // Scenarios give headroom in whole hundredths.
+      row.reserve = (sizeOf(row.limit) * BigInt(Math.round(part.headroom * 100))) / 100n;
     }
   }
   return [...parts.values()];
@@ -47,7 +50,7 @@ const leftOf = ({ usage, limit }, time) => max(0n, sizeOf(limit) - usage.used(li
 /** Cuts a partial call's cost to what is left, or to the one unit that it must wait for. */
 function cutToFit({ rows, time }, cost) {
   const rates = rows.filter(({ limit }) => !isPlaces(limit));
-  const fits = rates.reduce((least, row) => min(least, max(1n, leftOf(row, time))), BigInt(cost));
+  const fits = rates.reduce((least, row) => min(least, max(1n, leftOf(row, time) - row.reserve)), BigInt(cost));
   for (const row of rates) row.cost = fits;
   return Number(fits);
 }
@@ -55,12 +58,12 @@ function cutToFit({ rows, time }, cost) {
 function judge(part) {
   const { rows, record, time } = part;
   for (const row of rows) {
-    const room = sizeOf(row.limit) - row.cost;
+    const room = sizeOf(row.limit) - row.cost - row.reserve;
     if (room < 0n) row.waitMs = Infinity;
     else row.waitMs = Number(row.usage.timeWhenAtMost(row.limit, time, room) - time);
     if (isPlaces(row.limit) && room >= 0n && row.waitMs > 0) row.waitMs = UNKNOWN_WAIT_MS;
   }
-  if (rows.some(({ limit, cost }) => cost > sizeOf(limit))) part.reason = 'too-large';
+  if (rows.some(({ limit, cost, reserve }) => cost + reserve > sizeOf(limit))) part.reason = 'too-large';
   else if (record.blockWait(time) > 0) part.reason = 'blocked';
   else if (rows.some(({ waitMs }) => waitMs > 0)) part.reason = 'limited';
 }
@@ -73,7 +76,8 @@ function hasTooManyLimits({ rows, record, time, reason }) {
 }
 
 function blockIfLimited({ limiter, record, rows, reason, time }) {
-  const isRateLimited = reason === 'limited' && rows.some(({ limit, waitMs }) => waitMs > 0 && !isPlaces(limit));
+  const isOver = ({ limit, usage, cost }) => !isPlaces(limit) && usage.used(limit, time) + cost > sizeOf(limit);
+  const isRateLimited = reason === 'limited' && rows.some(isOver);
   const { blockFor, forgetAfter = 86_400_000 } = limiter;
   if (!isRateLimited || !blockFor) return;
   record.block(time, Array.isArray(blockFor) ? record.offend(time, blockFor, forgetAfter) : blockFor, 'blockFor');

@@ -110,6 +110,7 @@ export async function mixedScenario(random, { turnCount = 50, backMs = 0, hasSha
     cost: isByName ? byName(amount) : amount(),
     ...(random.chance(0.2) && { label: `label ${random.int(0, 99)}` }),
     ...choiceOfLimits(),
+    ...(shape.hasHeadroom && random.chance(0.5) && { headroom: random.int(0, 99) / 100 }),
   });
   const target = () => ({ limiter: random.int(0, limiters.length - 1), key: random.chance(0.75) ? 'a' : 'b' });
 

@@ -54,7 +54,7 @@ describe.each([MEMORY, redis])('any text on $name', { timeout }, (subject) => {
 
   it('and any other value, as any argument, gives a result or a coded error', () => {
     const value = fc.oneof(text, fc.anything({ withBigInt: true, withNullPrototype: true, withMap: true }));
-    const option = fc.constantFrom('cost', 'tier', 'limits', 'label', 'partial', 'max', 'offset', 'ttl');
+    const option = fc.constantFrom('cost', 'tier', 'limits', 'label', 'partial', 'headroom', 'max', 'offset', 'ttl');
     return check(150, value, option, async (anything, name) => {
       const limiter = limiterOn(subject);
       const calls = [

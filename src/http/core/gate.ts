@@ -101,6 +101,7 @@ export function createGate<Args extends unknown[]>(
         cost: isFixed(rule.cost) ? rule.cost : await rule.cost(...args),
         tier: isFixed(rule.tier) ? rule.tier : ((await rule.tier(...args)) ?? undefined),
         limits: isFixed(rule.limits) ? rule.limits : ((await rule.limits(...args)) ?? undefined),
+        headroom: isFixed(rule.headroom) ? rule.headroom : ((await rule.headroom(...args)) ?? undefined),
       });
       isEnforced ||= !rule.limiter.shadow;
     }
@@ -127,7 +128,7 @@ export function createGate<Args extends unknown[]>(
 
   const mayRefund = options.count !== undefined && options.count !== 'all';
   const needsEnding = ({ permit }: Admission) => mayRefund || holdsPlace(permit);
-  const perRequest = rules.flatMap(({ key, cost, tier, limits, skip }) => [key, cost, tier, limits, skip]);
+  const perRequest = rules.flatMap((rule) => [rule.key, rule.cost, rule.tier, rule.limits, rule.headroom, rule.skip]);
   const callsFunctions = [...perRequest, skipAll, routeCost, options.address].some(
     (option) => typeof option === 'function',
   );
@@ -167,9 +168,9 @@ function scoped(key: Key, scope: string | undefined): Key {
   return scope === undefined || (Array.isArray(key) && key.length === 0) ? key : [scope, key].flat();
 }
 
-function acquireOne({ limiter, key, cost, tier, limits }: Entry): Promise<Permit> {
-  const isPlain = cost === undefined && tier === undefined && limits === undefined;
-  return limiter.tryAcquire(key, isPlain ? undefined : { cost, tier, limits });
+function acquireOne({ limiter, key, cost, tier, limits, headroom }: Entry): Promise<Permit> {
+  const isPlain = cost === undefined && tier === undefined && limits === undefined && headroom === undefined;
+  return limiter.tryAcquire(key, isPlain ? undefined : { cost, tier, limits, headroom });
 }
 
 /** Keeps shadow rules' limits out of the headers. A status tells only its limiter's name. */

@@ -12,7 +12,16 @@ export const LIMITER_OPTIONS = [
   'onStoreError',
   'shadow',
 ] as const;
-export const RULE_OPTIONS = ['limits', 'key', 'cost', 'tier', 'skip', 'limiter', ...LIMITER_OPTIONS] as const;
+export const RULE_OPTIONS = [
+  'limits',
+  'key',
+  'cost',
+  'tier',
+  'headroom',
+  'skip',
+  'limiter',
+  ...LIMITER_OPTIONS,
+] as const;
 export const SHARED_OPTIONS = [
   'count',
   'headers',

@@ -111,9 +111,9 @@ function behindDenyList<Args extends unknown[]>(
   return { ...gate, decide: async (args) => ((await denies(args)) ? 'denied' : gate.decide(args)) };
 }
 
-/** The options of a route that draws on the app's rules. Its cost goes to all of them, its tier to those with tiers. */
+/** The options of a route that draws on the app's rules. Its cost and headroom go to all, its tier to those with tiers. */
 function drawingOn<Args extends unknown[]>(appRules: readonly Rule<Args>[], own: GateOptions<Args>): GateOptions<Args> {
-  const { cost, tier, ...others } = own;
+  const { cost, tier, headroom, ...others } = own;
   if (others.key !== undefined) {
     throw configError(
       "A route's key cannot replace those of the app's rules. Give the route limits or rules of its own.",
@@ -126,6 +126,7 @@ function drawingOn<Args extends unknown[]>(appRules: readonly Rule<Args>[], own:
     ...rule,
     cost: cost === undefined ? rule.cost : undefined,
     tier: tier !== undefined && hasTiers(rule.limiter) ? tier : rule.tier,
+    headroom: headroom ?? rule.headroom,
   }));
   return { ...others, rules, [ROUTE_COST]: cost };
 }

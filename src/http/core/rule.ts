@@ -1,5 +1,5 @@
 import { createLimiter, HeadgateError, type Limiter, type Limits } from '../../index.ts';
-import { checkChoice, checkCount, describe, isRecord } from '../../limits/check.ts';
+import { checkChoice, checkCount, checkHeadroom, describe, isRecord } from '../../limits/check.ts';
 import { resolveLimits } from '../../limits/resolve.ts';
 import { checkFunction, configError, firstSet, LIMITER_OPTIONS, pick } from './options.ts';
 import type { PerRequest, RuleOptions } from './types.ts';
@@ -13,18 +13,19 @@ export interface ScopedRuleOptions<Args extends unknown[]> extends RuleOptions<A
 
 /** Checked options with their limiter made. `limits` is now only what each call passes. */
 export interface Rule<Args extends unknown[]>
-  extends Pick<ScopedRuleOptions<Args>, 'key' | 'cost' | 'tier' | 'limits' | 'skip' | typeof KEY_SCOPE> {
+  extends Pick<ScopedRuleOptions<Args>, 'key' | 'cost' | 'tier' | 'limits' | 'headroom' | 'skip' | typeof KEY_SCOPE> {
   limiter: Limiter;
 }
 
 export function createRule<Args extends unknown[]>(options: ScopedRuleOptions<Args>): Rule<Args> {
-  const { key, cost, tier, skip } = options;
+  const { key, cost, tier, headroom, skip } = options;
   checkFunction(key, 'key', "(request) => userIdOf(request), or () => 'global' for one shared count");
   checkFunction(skip, 'skip', '(request) => isInternal(request)');
   checkCost(cost);
+  if (headroom !== undefined && isFixed(headroom)) checkHeadroom(headroom, 'INVALID_CONFIG');
   const { limiter, limits } = options.limiter === undefined ? ownLimiter(options) : givenLimiter(options);
   checkTier(options);
-  return { limiter, key, cost, tier, limits, skip, [KEY_SCOPE]: options[KEY_SCOPE] };
+  return { limiter, key, cost, tier, limits, headroom, skip, [KEY_SCOPE]: options[KEY_SCOPE] };
 }
 
 export function isFixed<Args extends unknown[], T>(value: PerRequest<Args, T>): value is T | undefined {

@@ -31,6 +31,8 @@ export interface RuleOptions<
   cost?: PerRequest<Args, Cost<NoInfer<Name | LimitNames<L | T[keyof T]>>>>;
   tier?: PerRequest<Args, NoInfer<Tier | ([T] extends [never] ? never : keyof T & string)>>;
   limits?: PerRequest<Args, L>;
+  /** A share from 0 to under 1. The request passes only if it leaves that much of every limit for other requests. */
+  headroom?: PerRequest<Args, number>;
   /** True lets the request by uncounted. */
   skip?: ((...args: Args) => Awaitable<boolean | undefined>) | undefined;
 }

@@ -254,6 +254,7 @@ function isSameCall(a: Call, b: Call): boolean {
     a.growth === b.growth &&
     a.isShadow === b.isShadow &&
     a.isPartial === b.isPartial &&
+    a.headroom === b.headroom &&
     isSameCost(a.cost, b.cost)
   );
 }

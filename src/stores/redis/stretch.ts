@@ -31,9 +31,9 @@ export const TO_EPOCH = 1;
 const MAX_METERS = 6;
 
 /** Whether the lean path can take the call. */
-export function isLean({ plan, mode, cost, isPartial }: Call): boolean {
+export function isLean({ plan, mode, cost, isPartial, headroom }: Call): boolean {
   const { meters } = plan;
-  if (mode === PEEK || isPartial || plan.hasConcurrency || plan.longestLog !== undefined) return false;
+  if (mode === PEEK || isPartial || headroom > 0 || plan.hasConcurrency || plan.longestLog !== undefined) return false;
   for (const meter of meters) {
     const need = costTo(meter, cost);
     if (need === 0 || need > meter.limit) return false;

@@ -50,11 +50,10 @@ export function planOnWire(plan: Plan): string {
 }
 
 export function callOnWire(call: Call, planNumber: number): string {
-  const { plan, mode, cost, isPartial, isShadow, blockForMs, growth, label } = call;
+  const { plan, mode, cost, isPartial, headroom, isShadow, blockForMs, growth, label } = call;
   const start = `[${planNumber},${mode},${cost.units}`;
-  if (!isPartial && !isShadow && blockForMs === 0 && label === undefined && cost.byLimit === undefined) {
-    return `${start}]`;
-  }
+  const isWhole = !isPartial && headroom === 0 && cost.byLimit === undefined;
+  if (isWhole && !isShadow && blockForMs === 0 && label === undefined) return `${start}]`;
   const amounts =
     cost.byLimit &&
     Array.from(cost.byLimit, ([limit, amount]) => [
@@ -63,6 +62,7 @@ export function callOnWire(call: Call, planNumber: number): string {
     ]);
   const options = {
     isPartial,
+    headroom: headroom > 0 && headroom,
     isShadow,
     blockForMs: spanOnWire(blockForMs),
     growth: growth && { lengthsMs: growth.lengthsMs.map(spanOnWire), forgetAfterMs: spanOnWire(growth.forgetAfterMs) },

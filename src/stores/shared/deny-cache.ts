@@ -76,7 +76,7 @@ export class DenyCache {
     if (call.mode === PEEK || call.isShadow) return;
     const { verdict, blockedMs, planLifeMs } = outcome;
     if (verdict === ALLOWED) this.forget(key);
-    if (verdict === ALLOWED || isMistake(verdict)) return;
+    if (verdict === ALLOWED || isMistake(verdict) || call.headroom > 0) return;
     // After a block shorter than the wait, the next refusal must reach the store to begin another.
     const waitMs = call.blockForMs > 0 && blockedMs > 0 ? blockedMs : Math.max(blockedMs, knownWaitMs(call, outcome));
     if (this.newer.size >= MAX_KEYS / 2) [this.older, this.newer] = [this.newer, new Map()];

@@ -7,8 +7,8 @@ local function countThatFit(call, outcome, count)
   -- A place and a log's entry are each a call's own.
   if count == 1 or plan.hasConcurrency or plan.longestLog then return 1 end
   for index, meter in ipairs(plan.meters) do
-    local need = needOf(meter, call)
-    if need > 0 then count = math.min(count, math.floor((meter[LIMIT] - outcome.gauges[index].used) / need)) end
+    local cost, room = costTo(meter, call.cost), meter[LIMIT] - outcome.gauges[index].used - reserveOf(meter, call)
+    if cost > 0 then count = math.min(count, math.floor(room / cost)) end
   end
   return count
 end

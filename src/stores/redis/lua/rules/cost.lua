@@ -6,10 +6,18 @@ local function costTo(meter, cost)
   return byLimit and (byLimit[meter] or byLimit[meter[NAME]]) or cost.units
 end
 
+-- The units of a limit that the call must leave: its headroom of them, rounded down.
+local function reserveOf(meter, call)
+  if not call.headroom then return 0 end
+  -- 0.29 * 100 falls short of 29, but 29 / 100 is 0.29, so division has the last word.
+  local units = math.floor(meter[LIMIT] * call.headroom + 0.5)
+  return units / meter[LIMIT] > call.headroom and units - 1 or units
+end
+
 -- What must fit in a limit for the call to pass.
 local function needOf(meter, call)
   local cost = costTo(meter, call.cost)
-  return call.isPartial and cost > 1 and 1 or cost
+  return (call.isPartial and cost > 1 and 1 or cost) + reserveOf(meter, call)
 end
 
 -- What a limit is charged by a call that passes.

@@ -12,7 +12,9 @@ local function judge(record, nowMs, call, outcome)
     gauges[index] = meter.algorithm.read(record, meter, slotOf(record, meter), nowMs)
     local need, left = needOf(meter, call), meter[LIMIT] - gauges[index].used
     if need > left then verdict = math.max(verdict, need > meter[LIMIT] and TOO_LARGE or LIMITED) end
-    if call.isPartial and meter[MECHANISM] ~= CONCURRENCY and left < granted then granted = left end
+    if call.isPartial and meter[MECHANISM] ~= CONCURRENCY then
+      granted = math.min(granted, left - reserveOf(meter, call))
+    end
   end
   if verdict == ALLOWED and call.mode ~= PEEK and isOutOfSlots(record, plan, gauges, nowMs) then
     verdict = TOO_MANY_LIMITS
@@ -22,8 +24,8 @@ local function judge(record, nowMs, call, outcome)
   countSteps(record, #gauges)
 end
 
--- Readies the gauges of a call that was not charged for the working out of waits. Says whether a rate limit is in its
--- way.
+-- Readies the gauges of a call that was not charged for the working out of waits. Says whether a rate limit would be
+-- in its way with no headroom too.
 local function measureWaits(record, nowMs, call, outcome)
   local isOverRate = false
   for index, meter in ipairs(outcome.plan.meters) do
@@ -32,7 +34,7 @@ local function measureWaits(record, nowMs, call, outcome)
     if excess > 0 and excess <= gauge.used and meter[MECHANISM] ~= CONCURRENCY then
       local measureWait = meter.algorithm.measureWait
       if measureWait then measureWait(record, meter, slotOf(record, meter), nowMs, gauge, excess) end
-      isOverRate = true
+      isOverRate = isOverRate or excess > reserveOf(meter, call)
     end
   end
   return isOverRate
