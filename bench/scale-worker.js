@@ -8,9 +8,9 @@ const MEASURES = {
   /** Bytes per key. The keys are made beforehand, so their text is left out. */
   async size({ library, variant, count }) {
     const keys = keysOf(count);
-    const warm = CONTENDERS[library]({ variant });
+    const warm = await CONTENDERS[library]({ variant });
     for (const key of keys.slice(0, 10_000)) await warm.call(key);
-    const contender = CONTENDERS[library]({ variant });
+    const contender = await CONTENDERS[library]({ variant });
     const before = usedBytes();
     for (const key of keys) await contender.call(key);
     const bytes = usedBytes() - before;

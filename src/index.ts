@@ -1,6 +1,6 @@
 export type { Decision, LimitStatus } from './decision.ts';
 export { HeadgateError } from './errors.ts';
-export { tryAcquireAll, tryConsumeAll } from './limiter/joint.ts';
+export { acquireAll, tryAcquireAll, tryConsumeAll } from './limiter/joint.ts';
 export { createLimiter } from './limiter/limiter.ts';
 export type {
   AcquireOptions,

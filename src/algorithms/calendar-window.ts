@@ -70,9 +70,9 @@ export class CalendarWindow extends Counter {
     return timeToEndMs(gauge) + this.calendar.periodAt(endMs).endMs - endMs;
   }
 
-  shortestSpanMs(units: number): number {
-    if (units <= this.limit) return 0;
-    const wholePeriods = Math.ceil(units / this.limit) - 2;
+  shortestSpanMs(units: number, room: number): number {
+    if (units <= room) return 0;
+    const wholePeriods = Math.ceil(units / room) - 2;
     return Math.max(0, wholePeriods * CALENDAR_UNITS[this.calendar.unit].fewestDays * DAY_MS - MAX_SHIFT_MS);
   }
 }

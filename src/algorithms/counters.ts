@@ -97,8 +97,8 @@ export class ContinuousBucket extends Counter {
     return floorOfProduct(excess, this.perMs, this.refill - 1 - gauge.phase, this.refill);
   }
 
-  shortestSpanMs(units: number): number {
-    return units > this.limit ? floorOfProduct(units - this.limit, this.perMs, 0, this.refill) : 0;
+  shortestSpanMs(units: number, room: number): number {
+    return units > room ? floorOfProduct(units - room, this.perMs, 0, this.refill) : 0;
   }
 }
 
@@ -174,8 +174,8 @@ export class SteppedBucket extends Stepper {
     return Math.ceil(excess / this.refill) * this.perMs - gauge.phase;
   }
 
-  shortestSpanMs(units: number): number {
-    return Math.max(0, Math.ceil((units - this.limit) / this.refill) - 1) * this.perMs;
+  shortestSpanMs(units: number, room: number): number {
+    return Math.max(0, Math.ceil((units - room) / this.refill) - 1) * this.perMs;
   }
 }
 
@@ -211,7 +211,7 @@ export class FixedWindow extends Stepper {
     return (debtToPay > 0 ? 1 + Math.ceil(debtToPay / this.limit) : 1) * this.perMs - gauge.phase;
   }
 
-  shortestSpanMs(units: number): number {
-    return units > this.limit ? (Math.ceil(units / this.limit) - 2) * this.perMs : 0;
+  shortestSpanMs(units: number, room: number): number {
+    return units > room ? (Math.ceil(units / room) - 2) * this.perMs : 0;
   }
 }

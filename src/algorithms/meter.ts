@@ -117,8 +117,8 @@ export abstract class Meter implements MeterSpec {
   /** The time until `excess` of the gauge's units are free, `excess` being from 1 to all of them. */
   abstract timeToFreeMs(gauge: Gauge, excess: number): number;
 
-  /** No span shorter than this admits `units`, even with nothing used at its start. */
-  abstract shortestSpanMs(units: number): number;
+  /** No span shorter than this admits `units`, even with nothing used at its start, to calls that may fill `room`. */
+  abstract shortestSpanMs(units: number, room: number): number;
 
   /** Adds to the gauge what `timeToFreeMs` needs from a list. */
   measureWait(_slots: Slots, _slot: number, _nowMs: number, _gauge: Gauge, _excess: number): void {}

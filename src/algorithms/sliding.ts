@@ -125,8 +125,8 @@ export class Sliding extends Meter {
     return this.perMs;
   }
 
-  shortestSpanMs(units: number): number {
-    return units > this.limit ? (Math.ceil(units / this.limit) - 1) * this.perMs : 0;
+  shortestSpanMs(units: number, room: number): number {
+    return units > room ? (Math.ceil(units / room) - 1) * this.perMs : 0;
   }
 
   /** A log's live entries, newest first. */

@@ -35,13 +35,15 @@ export interface Method {
 
 const OPTIONS = ['cost', 'tier', 'limits', 'label', 'partial', 'headroom'];
 const ENTRY_OPTIONS = ['limiter', 'key', ...OPTIONS];
-const WAIT_OPTIONS = [...OPTIONS, 'maxWait', 'signal'];
+export const WAIT_OPTIONS: readonly string[] = ['maxWait', 'signal', 'priority', 'group'];
+const ACQUIRE_OPTIONS = [...OPTIONS, ...WAIT_OPTIONS];
 export const TRY_CONSUME: Method = { id: 0, name: 'tryConsume', mode: CONSUME, options: OPTIONS, blocks: true };
 export const TRY_ACQUIRE: Method = { id: 1, name: 'tryAcquire', mode: HOLD, options: OPTIONS, blocks: true };
 export const PEEK_AT: Method = { id: 2, name: 'peek', mode: PEEK, options: OPTIONS, blocks: false };
-export const ACQUIRE: Method = { id: 3, name: 'acquire', mode: HOLD, options: WAIT_OPTIONS, blocks: false };
+export const ACQUIRE: Method = { id: 3, name: 'acquire', mode: HOLD, options: ACQUIRE_OPTIONS, blocks: false };
 export const CONSUME_ENTRY: Method = { id: 4, name: 'An entry', mode: CONSUME, options: ENTRY_OPTIONS, blocks: true };
 export const ACQUIRE_ENTRY: Method = { id: 5, name: 'An entry', mode: HOLD, options: ENTRY_OPTIONS, blocks: true };
+export const WAIT_ENTRY: Method = { id: 6, name: 'An entry', mode: HOLD, options: ENTRY_OPTIONS, blocks: false };
 
 /** A call, with the tier that its event reports. */
 export interface UserCall extends Call {

@@ -15,10 +15,19 @@ import { HeldPermit } from './permit.ts';
 import { setApart } from './shadow.ts';
 import type { CallOptions } from './types.ts';
 
+type Groups = readonly (readonly UserEntry[])[];
+
+/** The entries by record. */
+export const groupsOf = (entries: readonly UserEntry[]): Groups =>
+  entries.length === 1 ? listOf(entries) : groupByRecord(entries);
+
+/** An entry for each group, as a store takes them. */
+export const mergedOf = (groups: Groups): UserEntry[] => groups.map(mergeEntries).map(setApart);
+
 /** Decides the entries as one. If they hold, the decision is a permit. */
 export function decide(entries: readonly UserEntry[]): MaybePromise<Decision> {
-  const groups = entries.length === 1 ? listOf(entries) : groupByRecord(entries);
-  const merged = entries.length === 1 ? entries : groups.map(mergeEntries).map(setApart);
+  const groups = groupsOf(entries);
+  const merged = entries.length === 1 ? entries : mergedOf(groups);
   const outcomes = merged[0].core.config.store.decide(merged);
   if (Array.isArray(outcomes)) return conclude(entries, groups, { entries: merged, outcomes, by: 'store' });
   return outcomes.then(
@@ -36,9 +45,9 @@ export function decide(entries: readonly UserEntry[]): MaybePromise<Decision> {
   );
 }
 
-function conclude(entries: readonly UserEntry[], groups: readonly (readonly UserEntry[])[], ruling: Ruling): Decision {
+function conclude(entries: readonly UserEntry[], groups: Groups, ruling: Ruling): Decision {
   const { mode } = entries[0].call;
-  const plain = entries.length === 1 ? decisionIn(ruling) : jointDecisionIn(ruling, entries, groups);
+  const plain = decisionIn(ruling, entries, groups);
   const decision = mode === HOLD ? new HeldPermit(plain, groups, ruling) : plain;
   checkRuling(ruling);
   if (mode === PEEK) return decision;
@@ -49,21 +58,17 @@ function conclude(entries: readonly UserEntry[], groups: readonly (readonly User
   return decision;
 }
 
-function ownReasonIn(ruling: Ruling, entry: UserEntry, groups: readonly (readonly UserEntry[])[]): Reason | undefined {
+function ownReasonIn(ruling: Ruling, entry: UserEntry, groups: Groups): Reason | undefined {
   const outcome = ruling.outcomes[groups.findIndex((group) => group.includes(entry))];
   return outcome && reasonFor(outcome.verdict);
 }
 
-/** The decision in a ruling on one entry. */
-export function decisionIn({ entries, outcomes, by }: Ruling): Decision {
-  return decisionOf(entries[0].core.name, entries[0].call, outcomes[0] as Outcome, by !== 'store');
+export function decisionIn(ruling: Ruling, entries: readonly UserEntry[], groups: Groups): Decision {
+  if (entries.length > 1) return jointDecisionIn(ruling, entries, groups);
+  return decisionOf(entries[0].core.name, ruling.entries[0].call, ruling.outcomes[0] as Outcome, ruling.by !== 'store');
 }
 
-function jointDecisionIn(
-  ruling: Ruling,
-  entries: readonly UserEntry[],
-  groups: readonly (readonly UserEntry[])[],
-): Decision {
+function jointDecisionIn(ruling: Ruling, entries: readonly UserEntry[], groups: Groups): Decision {
   const builder = new DecisionBuilder();
   let granted = 0;
   for (const entry of entries) {

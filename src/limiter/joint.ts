@@ -1,10 +1,11 @@
 import type { Decision } from '../decision.ts';
 import { HeadgateError } from '../errors.ts';
-import { kindOnly } from '../limits/check.ts';
-import { ACQUIRE_ENTRY, CONSUME_ENTRY, type Method } from './call.ts';
+import { checkOptions, kindOnly } from '../limits/check.ts';
+import { ACQUIRE_ENTRY, CONSUME_ENTRY, type Method, WAIT_ENTRY, WAIT_OPTIONS } from './call.ts';
 import { CORE, type Core, type UserEntry } from './core.ts';
 import { decide } from './decide.ts';
-import type { Entry, Limiter, Permit } from './types.ts';
+import type { Entry, Limiter, Permit, WaitOptions } from './types.ts';
+import { acquire } from './waiting/acquire.ts';
 
 const MAX_ENTRIES = 100;
 
@@ -30,6 +31,15 @@ export async function tryAcquireAll<const Limiters extends readonly unknown[]>(
   entries: Entries<Limiters>,
 ): Promise<Permit> {
   return decide(readEntries(entries, ACQUIRE_ENTRY)) as Permit | Promise<Permit>;
+}
+
+/** Waits its turn for what `tryAcquireAll` decides. It holds up others only at the keys that refuse it. */
+export async function acquireAll<const Limiters extends readonly unknown[]>(
+  entries: Entries<Limiters>,
+  options: WaitOptions = {},
+): Promise<Permit> {
+  checkOptions(options, WAIT_OPTIONS, 'acquireAll', 'INVALID_ARGUMENT');
+  return acquire(readEntries(entries, WAIT_ENTRY), options);
 }
 
 const invalid = (message: string): HeadgateError => new HeadgateError('INVALID_ARGUMENT', message);

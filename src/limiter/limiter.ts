@@ -4,7 +4,7 @@ import { parseDuration } from '../limits/duration.ts';
 import { keyText } from '../limits/key.ts';
 import type { Key, Limit, Limits } from '../limits/types.ts';
 import type { MaybePromise } from '../stores/backend.ts';
-import { PEEK_AT, readPlan, TRY_ACQUIRE } from './call.ts';
+import { ACQUIRE, PEEK_AT, readPlan, TRY_ACQUIRE } from './call.ts';
 import { readConfig } from './config.ts';
 import { consumers } from './consume.ts';
 import { CORE, Core } from './core.ts';
@@ -14,7 +14,7 @@ import { wake } from './key-state.ts';
 import { list } from './list.ts';
 import { withApartKey } from './shadow.ts';
 import { setLimits, writtenLimits } from './stored-limits.ts';
-import type { Limiter, LimiterOptions, LimitNames, Permit } from './types.ts';
+import type { AcquireOptions, Limiter, LimiterOptions, LimitNames, Permit } from './types.ts';
 import { acquire } from './waiting/acquire.ts';
 
 const CODE = 'INVALID_ARGUMENT';
@@ -36,19 +36,28 @@ export function createLimiter(options: LimiterOptions): Limiter {
     wake(table, text);
   };
 
+  // Not an async function, which would cost each waiter another promise.
+  const acquireOne = (key: Key, options: AcquireOptions | undefined): Promise<Permit> => {
+    try {
+      return acquire([core.readEntry(ACQUIRE, key, options)], options);
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  };
+
   const limiter: Limiter = {
     name,
     shadow: config.isShadow,
     ...consumers(core),
     peek: (key, options) => decideOne(core, PEEK_AT, key, options),
     tryAcquire: (key, options) => decideOne(core, TRY_ACQUIRE, key, options) as Promise<Permit>,
-    acquire: (key, options) => acquire(core, key, options),
+    acquire: acquireOne,
 
     async run(key, work, options): Promise<Awaited<ReturnType<typeof work>>> {
       if (typeof work !== 'function') {
         throw new HeadgateError(CODE, `run needs a function, but got ${describe(work)}. Write run(key, () => work()).`);
       }
-      const permit = await acquire(core, key, options);
+      const permit = await acquireOne(key, options);
       try {
         return await work(permit);
       } finally {

@@ -46,10 +46,10 @@ export function noteAnswer(core: Core): void {
 }
 
 /** The strictest policy among the entries. A shadow limiter's counts only if there is no other. */
-export function policyOf(entries: readonly UserEntry[]): StoreErrorPolicy {
+export function policyOf(entries: readonly UserEntry[], byDefault: StoreErrorPolicy = 'local'): StoreErrorPolicy {
   const policies = entries
     .filter(({ call }) => !call.isShadow || entries[0].call.isShadow)
-    .map(({ core }) => core.config.onStoreError ?? 'local');
+    .map(({ core }) => core.config.onStoreError ?? byDefault);
   return STRICTEST_FIRST.find((policy) => policies.includes(policy)) as StoreErrorPolicy;
 }
 

@@ -58,12 +58,20 @@ export interface CallOptions<Tier extends string = string, Name extends string =
   headroom?: number | undefined;
 }
 
-export interface AcquireOptions<Tier extends string = string, Name extends string = string, L = Limits>
-  extends CallOptions<Tier, Name, L> {
+export interface WaitOptions {
   /** Reject as soon as the wait is known to be longer. Default: wait for as long as it takes. */
   maxWait?: Duration | undefined;
+  /** Ends the wait, with the signal's reason. Nothing is spent. */
   signal?: AbortSignal | undefined;
+  /** Higher goes first, within this process. Default: 0. */
+  priority?: number | undefined;
+  /** Such as a tenant. At one priority groups take turns, a call each. Calls with none are one group. */
+  group?: string | number | undefined;
 }
+
+export interface AcquireOptions<Tier extends string = string, Name extends string = string, L = Limits>
+  extends CallOptions<Tier, Name, L>,
+    WaitOptions {}
 
 export interface SetLimitsOptions {
   /** How long they apply. Default: until they are cleared or replaced. */
@@ -209,7 +217,7 @@ export interface Limiter<Tier extends string = string, Name extends string = str
   on<Event extends keyof LimiterEvents>(event: Event, listener: LimiterEvents[Event]): () => void;
 }
 
-/** One part of a `tryConsumeAll` or `tryAcquireAll` decision. */
+/** One part of a `tryConsumeAll`, `tryAcquireAll` or `acquireAll` decision. */
 export interface Entry<Tier extends string = string, Name extends string = string>
   extends Omit<CallOptions<NoInfer<Tier>, NoInfer<Name>>, 'partial'> {
   limiter: Limiter<Tier, Name>;

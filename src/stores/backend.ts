@@ -18,6 +18,11 @@ export interface Entry {
   readonly call: Call;
 }
 
+export interface DecideOptions {
+  /** For a waiter, which must not be refused on an old answer. */
+  readonly skipsDenyCache: boolean;
+}
+
 /** The records of one limiter name. A store that cannot answer rejects with `STORE_ERROR`. */
 export interface Table {
   /** On a store that answers at once and cannot fail. The outcome is reused by the next call. */
@@ -70,7 +75,7 @@ export interface Backend extends Store {
    * Charges every entry or none. Shadow entries come last and refuse only themselves, and no two others have the same
    * record. An entry that was never reached, on Cluster or behind the deny cache, has no outcome.
    */
-  decide(entries: readonly Entry[]): MaybePromise<(Outcome | undefined)[]>;
+  decide(entries: readonly Entry[], options?: DecideOptions): MaybePromise<(Outcome | undefined)[]>;
 }
 
 /** Whether two entries are on one key, which one of them may name by its digest. */

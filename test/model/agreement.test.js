@@ -26,6 +26,8 @@ describe('the stores and the model give the same answers', { timeout }, () => {
     ['calendars with extreme counts', { kinds: CALENDARS, isExtreme: true }],
     ['calendars and clock jumps of days', { kinds: CALENDARS, backMs: 3000 * JUMP_MS }],
     ['blocks that grow', { kinds: ['fixedWindow', 'slidingWindow'], hasStrikes: true, turnCount: 100 }],
+    ['headroom', { ...ALL_NEW, hasHeadroom: true }],
+    ['headroom with extreme counts', { isExtreme: true, hasHeadroom: true }],
     ['merged limits', { kinds: ALL_KINDS, hasMerges: true }],
     ['calendars, strikes and merges, with shadows and skew', { ...ALL_NEW, hasShadow: true, backMs: 2000 }],
     ['calendars, strikes and merges, with clock jumps', { ...ALL_NEW, backMs: JUMP_MS }],

@@ -1,87 +1,60 @@
 import type { Decision } from '../../decision.ts';
 import { HeadgateError } from '../../errors.ts';
-import { describe } from '../../limits/check.ts';
-import { parseDuration } from '../../limits/duration.ts';
-import type { Key } from '../../limits/types.ts';
 import { UNAVAILABLE } from '../../rules/call.ts';
 import { isRequestBound } from '../../runtime.ts';
-import { timeOn } from '../../stores/clock.ts';
-import { ACQUIRE } from '../call.ts';
-import type { Core, UserEntry } from '../core.ts';
-import { decide } from '../decide.ts';
+import type { UserEntry } from '../core.ts';
+import { decide, groupsOf } from '../decide.ts';
 import { assumedOutcome, decisionOf } from '../figures.ts';
-import { lines } from '../key-state.ts';
-import type { AcquireOptions, Permit } from '../types.ts';
-import { onAbort } from './abort.ts';
-import { Line } from './line.ts';
-import { inTurn } from './turns.ts';
-import type { Waiter } from './waiters.ts';
+import type { Permit, WaitOptions } from '../types.ts';
+import { waitByLooking } from './looks.ts';
+import { join, moveFor } from './scheduler.ts';
+import { type Ending, Waiter, type Wish } from './waiter.ts';
+import { readMaxWaitMs, readWish } from './wish.ts';
 
 const MAX_WAITERS = 1_000_000;
 
-export async function acquire(core: Core, key: Key, options: AcquireOptions | undefined): Promise<Permit> {
-  const entry = core.readEntry(ACQUIRE, key, options);
-  const { maxWait = Infinity, signal } = options ?? {};
-  const maxWaitMs = parseDuration(maxWait, 'maxWait', 'INVALID_ARGUMENT', { maxMs: Infinity });
-  if (signal !== undefined && (typeof signal?.addEventListener !== 'function' || typeof signal.aborted !== 'boolean')) {
-    throw new HeadgateError(
-      'INVALID_ARGUMENT',
-      `signal is ${describe(signal)}. Pass an AbortSignal, such as controller.signal.`,
-    );
-  }
+/** Waits until the entries pass as one. */
+export async function acquire(entries: readonly UserEntry[], options: WaitOptions = {}): Promise<Permit> {
+  const maxWaitMs = readMaxWaitMs(options);
+  const wish = readWish(entries, options, maxWaitMs);
+  const { merged, signal } = wish;
   if (signal?.aborted) throw signal.reason;
-  if (entry.call.isShadow) return (await decide([entry])) as Permit;
+  if (merged[0].call.isShadow) return (await decide(entries)) as Permit;
 
-  const { clock } = core.config.store;
-  const deadlineMs = timeOn(clock) + maxWaitMs;
-  const isFull = core.waiterCount >= MAX_WAITERS;
-  let decision: Decision;
-  if (isFull) decision = decisionOf(core.name, entry.call, assumedOutcome(entry.call.plan, UNAVAILABLE, clock), false);
-  else if (isRequestBound) decision = await inTurn(entry, deadlineMs, signal, () => wait(entry, deadlineMs, signal));
-  else decision = await wait(entry, deadlineMs, signal);
-  core.announce(decision, key, entry.call, decision.reason);
+  const fullIndex = merged.findIndex(({ core }) => core.waiterCount >= MAX_WAITERS);
+  const { decision, reasons } =
+    fullIndex >= 0 ? turnedAway(wish, fullIndex) : await (isRequestBound ? waitByLooking(wish) : wait(wish));
+  for (const [index, group] of groupsOf(entries).entries()) {
+    for (const { core, userKey, call } of group) core.announce(decision, userKey, call, reasons[index]);
+  }
   if (decision.allowed) return decision as Permit;
-  const problem = isFull ? 'A million calls are already waiting. Take in less work.' : problemOf(decision, maxWaitMs);
+  const { core } = merged[Math.max(0, reasons.indexOf(decision.reason))];
+  const problem =
+    fullIndex >= 0 ? 'A million calls are already waiting. Take in less work.' : problemOf(decision, wish, maxWaitMs);
   throw new HeadgateError('LIMIT_EXCEEDED', `Limiter '${core.name}' gave no permit. ${problem}`, { decision });
 }
 
-function problemOf({ reason, limit, retryAfterMs }: Decision, maxWaitMs: number): string {
-  if (reason === 'too-large')
-    return `The cost can never fit the limit of ${limit}. Lower the cost, or raise the limit.`;
-  const cause = reason === 'unavailable' ? 'the store is unavailable' : `${reason}; try again in ${retryAfterMs} ms`;
-  return `The wait would pass maxWait, ${maxWaitMs} ms (${cause}).`;
-}
-
-/** Resolves to a permit, or to the refusal that ended the wait. */
-function wait(entry: UserEntry, deadlineMs: number, signal: AbortSignal | undefined): Promise<Decision> {
+function wait(wish: Wish): Promise<Ending> {
   return new Promise((resolve, reject) => {
-    const line = lineFor(entry);
-    const waiter: Waiter = {
-      entry,
-      deadlineMs,
-      resolve,
-      reject,
-      stopWatching: undefined,
-      isWaiting: true,
-      asksBefore: 0,
-      countedPlan: undefined,
-      heapIndex: -1,
-      previous: undefined,
-      next: undefined,
-    };
-    if (signal) waiter.stopWatching = onAbort(signal, () => line.abort(waiter, signal.reason));
-    line.join(waiter);
+    const waiter = new Waiter(wish, resolve, reject);
+    join(waiter);
+    moveFor(waiter);
   });
 }
 
-function lineFor({ core, table, key }: UserEntry): Line {
-  const { store } = core.config;
-  // There a line's timer would end with the request that set it, so each waiter has a line to itself.
-  if (isRequestBound) return new Line(store, () => {});
-  let line = lines.get(table, key) as Line | undefined;
-  if (line === undefined) {
-    line = new Line(store, () => lines.delete(table, key));
-    lines.set(table, key, line);
+function turnedAway({ merged }: Wish, fullIndex: number): Ending {
+  const { core, call } = merged[fullIndex];
+  const outcome = assumedOutcome(call.plan, UNAVAILABLE, core.config.store.clock);
+  const decision = decisionOf(core.name, { ...call, isShadow: false }, outcome, false);
+  return { decision, reasons: merged.map((_, index) => (index === fullIndex ? decision.reason : undefined)) };
+}
+
+function problemOf({ reason, limit, retryAfterMs }: Decision, { merged }: Wish, maxWaitMs: number): string {
+  if (reason === 'too-large') {
+    return merged.some(({ call }) => call.headroom > 0)
+      ? `The cost and its headroom can never fit the limit of ${limit}. Lower either, or raise the limit.`
+      : `The cost can never fit the limit of ${limit}. Lower the cost, or raise the limit.`;
   }
-  return line;
+  const cause = reason === 'unavailable' ? 'the store is unavailable' : `${reason}; try again in ${retryAfterMs} ms`;
+  return `The wait would pass maxWait, ${maxWaitMs} ms (${cause}).`;
 }

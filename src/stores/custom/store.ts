@@ -1,5 +1,5 @@
 import type { Outcome } from '../../rules/call.ts';
-import type { Backend, Entry } from '../backend.ts';
+import type { Backend, DecideOptions, Entry } from '../backend.ts';
 import { Corrector } from '../shared/corrector.ts';
 import { KeySpeller } from '../shared/key-speller.ts';
 import type { SharedSettings } from '../shared/options.ts';
@@ -48,10 +48,10 @@ export class DriverStore implements Backend {
     return other === this;
   }
 
-  decide(entries: readonly Entry[]): Promise<(Outcome | undefined)[]> {
+  decide(entries: readonly Entry[], options?: DecideOptions): Promise<(Outcome | undefined)[]> {
     const { denyCache } = this.#link;
     const ids = entries.map(({ table, key }) => (table as DriverTable).idOf(key));
-    if (denyCache === undefined) return this.#decide(ids, entries);
+    if (denyCache === undefined || options?.skipsDenyCache) return this.#decide(ids, entries);
     return denyCache.decide(ids, entries, this.clock, () => this.#decide(ids, entries));
   }
 

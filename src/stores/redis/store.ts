@@ -1,5 +1,5 @@
 import type { Outcome } from '../../rules/call.ts';
-import type { Backend, Entry } from '../backend.ts';
+import type { Backend, DecideOptions, Entry } from '../backend.ts';
 import type { RecordName } from '../shared/aftercare.ts';
 import { TablesByName } from '../tables.ts';
 import type { Clock } from '../types.ts';
@@ -42,9 +42,9 @@ export class RedisStore implements Backend {
     return other === this;
   }
 
-  decide(entries: readonly Entry[]): Promise<(Outcome | undefined)[]> {
+  decide(entries: readonly Entry[], options?: DecideOptions): Promise<(Outcome | undefined)[]> {
     const { denyCache } = this.#link;
-    if (denyCache === undefined) return this.#decide(entries);
+    if (denyCache === undefined || options?.skipsDenyCache) return this.#decide(entries);
     const keys = entries.map((entry) => recordNameOf(entry).key);
     return denyCache.decide(keys, entries, this.clock, (missed) => this.#decide(missed));
   }

@@ -1,0 +1,56 @@
+/** An item's place in one heap. Nodes are in order of `major`, and then of `minor`. */
+export class HeapNode<Item> {
+  readonly item: Item;
+  major = 0;
+  minor = 0;
+  /** -1 outside the heap. */
+  index = -1;
+
+  constructor(item: Item) {
+    this.item = item;
+  }
+}
+
+export const isBefore = <Item>(a: HeapNode<Item>, b: HeapNode<Item>): boolean =>
+  a.major < b.major || (a.major === b.major && a.minor < b.minor);
+
+/** A binary heap from which any node can be taken. Adding is constant time for nodes that come in order. */
+export class Heap<Item> {
+  readonly nodes: HeapNode<Item>[] = [];
+
+  get top(): Item | undefined {
+    return this.nodes.length === 0 ? undefined : this.nodes[0].item;
+  }
+
+  /** Adds the node, or moves it. */
+  put(node: HeapNode<Item>, major: number, minor = 0): void {
+    node.major = major;
+    node.minor = minor;
+    this.place(node, node.index < 0 ? this.nodes.push(node) - 1 : node.index);
+  }
+
+  remove(node: HeapNode<Item>): void {
+    if (node.index < 0) return;
+    const last = this.nodes.pop() as HeapNode<Item>;
+    if (last !== node) this.place(last, node.index);
+    node.index = -1;
+  }
+
+  /** Moves a node up or down from `start` to where it belongs. */
+  private place(node: HeapNode<Item>, start: number): void {
+    const { nodes } = this;
+    let index = start;
+    for (;;) {
+      const parent = (index - 1) >> 1;
+      let next = 2 * index + 1;
+      if (next + 1 < nodes.length && isBefore(nodes[next + 1], nodes[next])) next++;
+      if (index > 0 && isBefore(node, nodes[parent])) next = parent;
+      else if (next >= nodes.length || !isBefore(nodes[next], node)) break;
+      nodes[index] = nodes[next];
+      nodes[index].index = index;
+      index = next;
+    }
+    nodes[index] = node;
+    node.index = index;
+  }
+}

@@ -1,0 +1,45 @@
+// Checks the options of a call that waits.
+
+import { HeadgateError } from '../../errors.ts';
+import { describe, kindOnly } from '../../limits/check.ts';
+import { parseDuration } from '../../limits/duration.ts';
+import { timeOn } from '../../stores/clock.ts';
+import type { UserEntry } from '../core.ts';
+import { groupsOf, mergedOf } from '../decide.ts';
+import type { WaitOptions } from '../types.ts';
+import type { Wish } from './waiter.ts';
+
+const CODE = 'INVALID_ARGUMENT';
+const MAX_CLOCK_GAP_MS = 1000;
+
+export const readMaxWaitMs = ({ maxWait = Infinity }: WaitOptions): number =>
+  parseDuration(maxWait, 'maxWait', CODE, { maxMs: Infinity });
+
+export function readWish(entries: readonly UserEntry[], options: WaitOptions, maxWaitMs: number): Wish {
+  const { signal, priority = 0, group } = options;
+  if (signal !== undefined && (typeof signal?.addEventListener !== 'function' || typeof signal.aborted !== 'boolean')) {
+    throw new HeadgateError(CODE, `signal is ${describe(signal)}. Pass an AbortSignal, such as controller.signal.`);
+  }
+  if (typeof priority !== 'number' || Number.isNaN(priority)) {
+    throw new HeadgateError(CODE, `priority must be a number, but is ${describe(priority)}. Higher goes first.`);
+  }
+  if (group !== undefined && typeof group !== 'string' && !Number.isFinite(group)) {
+    const advice = "Pass a tenant's id, or leave it out.";
+    throw new HeadgateError(CODE, `group must be text or a number, but is ${kindOnly(group)}. ${advice}`);
+  }
+  const merged = entries.length === 1 ? entries : mergedOf(groupsOf(entries));
+  const deadlineMs = maxWaitMs === Infinity ? Infinity : timeOnAll(merged) + maxWaitMs;
+  return { entries, merged, priority, group: group === undefined ? undefined : `${group}`, deadlineMs, signal };
+}
+
+/** Memory stores can be decided together, each with its own clock. */
+function timeOnAll(entries: readonly UserEntry[]): number {
+  const { clock } = entries[0].core.config.store;
+  const nowMs = timeOn(clock);
+  for (const { core, call } of entries) {
+    const other = core.config.store.clock;
+    if (other === clock || call.isShadow || Math.abs(timeOn(other) - nowMs) <= MAX_CLOCK_GAP_MS) continue;
+    throw new HeadgateError(CODE, "maxWait needs one time, but the limiters' clocks disagree. Give them one clock.");
+  }
+  return nowMs;
+}
