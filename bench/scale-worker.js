@@ -1,8 +1,21 @@
 // One measure of how memory or time grows, in a fresh process.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { createLimiter, fixedWindow, manualClock, memoryStore } from 'headgate';
+import { acquireAll, createLimiter, fixedWindow, manualClock, memoryStore } from 'headgate';
 import { usedBytes } from '../test/support/heap.js';
 import { CONTENDERS, keysOf } from './contenders.js';
+
+const WAITERS_IN_ALL = 100_000;
+const WAITS = {
+  plain: (limiter) => limiter.acquire('key', { maxWait: '1d' }),
+  groups: (limiter, _, group) => limiter.acquire('key', { maxWait: '1d', group, priority: group % 3 }),
+  tenants(limiter, tenants, group) {
+    const entries = [
+      { limiter: tenants, key: group },
+      { limiter, key: 'key' },
+    ];
+    return acquireAll(entries, { maxWait: '1d', group });
+  },
+};
 
 const MEASURES = {
   /** Bytes per key. The keys are made beforehand, so their text is left out. */
@@ -37,28 +50,40 @@ const MEASURES = {
     return { longestStallMs, freedShare };
   },
 
-  /** Queues waiters on one key, then serves them 100 to a tick of the clock. */
-  async waiters({ count }) {
-    let result;
-    // The first pass warms the compiler.
-    for (const size of [20_000, count]) {
+  /** Queues waiters, ten to a group, then serves them 100 to a tick of the clock. Every size does the same work in all. */
+  async waiters({ count, kind }) {
+    async function pass() {
       const clock = manualClock();
-      const limiter = createLimiter({ limits: '100/s', store: memoryStore({ clock }) });
-      const before = usedBytes();
+      const store = memoryStore({ clock });
+      const limiter = createLimiter({ name: 'provider', limits: '100/s', store });
+      const tenants = createLimiter({ name: 'tenants', limits: '5/s', store });
+      const before = count === WAITERS_IN_ALL && usedBytes();
       let served = 0;
       const serve = () => served++;
       const queueStartMs = performance.now();
-      for (let index = 0; index < size; index++) limiter.acquire('key', { maxWait: '1d' }).then(serve);
+      for (let index = 0; index < count; index++) WAITS[kind](limiter, tenants, index % (count / 10)).then(serve);
+      await null;
       const queueMs = performance.now() - queueStartMs;
-      const bytes = usedBytes() - before;
+      const bytes = before && usedBytes() - before;
       const serveStartMs = performance.now();
-      while (served < size) {
+      while (served < count) {
         await new Promise(setImmediate);
         clock.advance('1s');
       }
-      result = { usEach: ((queueMs + performance.now() - serveStartMs) / size) * 1000, bytesEach: bytes / size };
+      return { ms: queueMs + performance.now() - serveStartMs, bytes };
     }
-    return result;
+    const times = [];
+    let bytes;
+    // The first round warms the compiler.
+    for (let round = 0; round < 4; round++) {
+      times[round] = 0;
+      for (let done = 0; done < WAITERS_IN_ALL; done += count) {
+        const result = await pass();
+        times[round] += result.ms;
+        bytes = result.bytes;
+      }
+    }
+    return { usEach: (times.slice(1).sort((a, b) => a - b)[1] / WAITERS_IN_ALL) * 1000, bytesEach: bytes / count };
   },
 };
 

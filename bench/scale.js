@@ -34,12 +34,22 @@ export async function freeingTable() {
 }
 
 export async function waitersTable() {
+  const kinds = {
+    plain: '`acquire`',
+    groups: '`acquire` with groups and priorities',
+    tenants: "`acquireAll` with each group's own limit",
+  };
   const rows = [];
-  for (const waiters of [1e4, 1e5]) {
-    const { usEach, bytesEach } = await measure({ measure: 'waiters', count: waiters });
-    rows.push([count(waiters), `${usEach.toFixed(1)} µs`, count(bytesEach)]);
+  for (const [kind, label] of Object.entries(kinds)) {
+    const few = await measure({ measure: 'waiters', kind, count: 1e3 });
+    const many = await measure({ measure: 'waiters', kind, count: 1e5 });
+    const times = [few, many].map(({ usEach }) => `${usEach.toFixed(1)} µs`);
+    rows.push([label, ...times, (many.usEach / few.usEach).toFixed(2), count(many.bytesEach)]);
   }
-  return table(['Waiters', 'Time for each, queued and served', 'Bytes for each'], rows);
+  return table(
+    ['Time for each, queued and served', '1,000 waiters', '100,000 waiters', 'Ratio', 'Bytes for each'],
+    rows,
+  );
 }
 
 export async function pollingTable() {

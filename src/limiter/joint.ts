@@ -34,12 +34,14 @@ export async function tryAcquireAll<const Limiters extends readonly unknown[]>(
 }
 
 /** Waits its turn for what `tryAcquireAll` decides. It holds up others only at the keys that refuse it. */
-export async function acquireAll<const Limiters extends readonly unknown[]>(
+export function acquireAll<const Limiters extends readonly unknown[]>(
   entries: Entries<Limiters>,
   options: WaitOptions = {},
 ): Promise<Permit> {
-  checkOptions(options, WAIT_OPTIONS, 'acquireAll', 'INVALID_ARGUMENT');
-  return acquire(readEntries(entries, WAIT_ENTRY), options);
+  return acquire(() => {
+    checkOptions(options, WAIT_OPTIONS, 'acquireAll', 'INVALID_ARGUMENT');
+    return readEntries(entries, WAIT_ENTRY);
+  }, options);
 }
 
 const invalid = (message: string): HeadgateError => new HeadgateError('INVALID_ARGUMENT', message);

@@ -36,14 +36,8 @@ export function createLimiter(options: LimiterOptions): Limiter {
     wake(table, text);
   };
 
-  // Not an async function, which would cost each waiter another promise.
-  const acquireOne = (key: Key, options: AcquireOptions | undefined): Promise<Permit> => {
-    try {
-      return acquire([core.readEntry(ACQUIRE, key, options)], options);
-    } catch (error) {
-      return Promise.reject(error);
-    }
-  };
+  const acquireOne = (key: Key, options: AcquireOptions | undefined): Promise<Permit> =>
+    acquire(() => [core.readEntry(ACQUIRE, key, options)], options);
 
   const limiter: Limiter = {
     name,

@@ -1,8 +1,9 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { concurrency, createLimiter, manualClock } from 'headgate';
+import { acquireAll, concurrency, createLimiter, manualClock } from 'headgate';
 import { redisStore } from 'headgate/redis';
 import { expect, it, vi } from 'vitest';
 import { atOnce, nextTurn, START, watch } from '../suite/kit.js';
+import { watchStore } from '../support/quiet-store.js';
 import { sharedRedis } from '../support/shared-redis.js';
 
 const redis = sharedRedis();
@@ -37,6 +38,31 @@ it('sends the waiters that fit together', async () => {
   await waiters[199].done;
   expect((await scriptsRun()) - before).toBeLessThanOrEqual(15);
   expect(waiters.findIndex(({ state }) => state === 'pending')).toBe(200);
+});
+
+it.each([
+  ['one tenant', () => 0],
+  ['ten tenants', (index) => index % 10],
+  ['a tenant each', (index) => index],
+])('sends waiters on several keys together, of mixed costs and from %s', async (name, tenantOf) => {
+  const store = redisStore({
+    client: redis.client,
+    clock: manualClock(START),
+    timeout: '30s',
+    prefix: name.slice(0, 3).trim(),
+  });
+  const [tenants, provider] = ['tenants', 'provider'].map((name) => createLimiter({ name, limits: '1m/s', store }));
+  const watched = watchStore(store, []);
+  await atOnce(1000, (index) => {
+    const [key, cost] = [tenantOf(index), 1 + ((index * 7) % 13)];
+    const entries = [
+      { limiter: tenants, key, cost },
+      { limiter: provider, key: 'all', cost },
+    ];
+    return acquireAll(entries, { group: key });
+  });
+  expect(watched.askCount).toBe(1000);
+  expect(watched.roundCount).toBeLessThanOrEqual(8);
 });
 
 it('asks nothing in the first seconds of its sleep, however many join', async () => {

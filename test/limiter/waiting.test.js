@@ -1,8 +1,8 @@
 import { getEventListeners } from 'node:events';
-import { concurrency, createLimiter, gcra, memoryStore, tokenBucket } from 'headgate';
+import { acquireAll, concurrency, createLimiter, gcra, memoryStore, tokenBucket } from 'headgate';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { DAY, nextTurn, watch } from '../suite/kit.js';
-import { setup } from './support.js';
+import { expectError, rejectionOf, setup } from './support.js';
 
 const many = (count, make) => Array.from({ length: count }, (_, index) => make(index));
 
@@ -94,6 +94,83 @@ describe('acquire', () => {
     const [last, extra] = many(2, () => watch(limiter.acquire('k')));
     expect(await statesOf([last, extra])).toEqual(['pending', 'rejected']);
     expect(extra.error).toMatchObject({ code: 'LIMIT_EXCEEDED', decision: { allowed: false } });
+  });
+});
+
+describe('acquireAll', () => {
+  it('waits for no shadow entry, tells each limiter its own reason, and blocks nothing', async () => {
+    const { limiter, clock, store } = setup({ name: 'real', limits: '1/s', blockFor: '1h' });
+    const shadow = createLimiter({ name: 'trial', limits: '1/hour', shadow: true, store });
+    const heard = [];
+    for (const each of [shadow, limiter]) each.on('decision', (_, { reason }) => heard.push(`${each.name} ${reason}`));
+    const entries = [shadow, limiter].map((each) => ({ limiter: each, key: 'k' }));
+    const waiters = many(2, () => watch(acquireAll(entries)));
+    expect(await statesOf(waiters)).toEqual(['resolved', 'pending']);
+    clock.advance('1s');
+    expect(await statesOf(waiters)).toEqual(['resolved', 'resolved']);
+    expect(heard).toEqual(['real undefined', 'trial undefined', 'real undefined', 'trial limited']);
+  });
+
+  it("names the limiter that refused, and shows a waiter nothing of another tenant's usage", async () => {
+    const { limiter, store } = setup({ name: 'provider', limits: '1/min' });
+    const tenants = createLimiter({ name: 'tenants', limits: '5/min', store });
+    const callAs = (key, options) =>
+      acquireAll(
+        [
+          { limiter: tenants, key },
+          { limiter, key: 'all' },
+        ],
+        options,
+      );
+    await callAs('a');
+    watch(callAs('a'));
+    const error = await rejectionOf(() => callAs('b', { maxWait: '1s' }));
+    expectError(error, 'LIMIT_EXCEEDED', /^Limiter 'provider' gave no permit/);
+    expect(error.decision.limits).toMatchObject([{ limiter: 'provider' }]);
+  });
+
+  it('sums the entries on one key', async () => {
+    const { limiter } = setup({ limits: '5/s' });
+    const entries = [2, 2].map((cost) => ({ limiter, key: 'k', cost }));
+    expect(await statesOf(many(2, () => watch(acquireAll(entries))))).toEqual(['resolved', 'pending']);
+  });
+
+  it('moves a backlog between two keys that refuse by turns, in order', async () => {
+    const { limiter, clock, store } = setup({ name: 'provider', limits: '300/2s' });
+    const tenants = createLimiter({ name: 'tenants', limits: '200/s', store });
+    const served = [];
+    const entries = [tenants, limiter].map((each) => ({ limiter: each, key: 'k' }));
+    const waiters = many(3000, (index) => acquireAll(entries).then(() => served.push(index)));
+    for (let second = 0; second < 19; second++) clock.advance('1s');
+    await Promise.all(waiters);
+    expect(served).toEqual([...waiters.keys()]);
+  });
+
+  it.each([
+    [{ priority: 'high' }, /priority must be a number/],
+    [{ priority: Number.NaN }, /priority must be a number/],
+    [{ group: null }, /group must be text or a number/],
+    [{ group: { id: 1 } }, /group must be text or a number/],
+    [{ headroom: 0.2 }, /acquireAll has no option 'headroom'/],
+    [null, /acquireAll takes an object/],
+  ])('rejects the options %o, and spends nothing', async (options, message) => {
+    const { limiter } = setup({ limits: '1/s' });
+    expectError(await rejectionOf(() => acquireAll([{ limiter, key: 'k' }], options)), 'INVALID_ARGUMENT', message);
+    expect((await limiter.peek('k')).remaining).toBe(1);
+  });
+
+  it.each([1, 20, -0.1, Number.NaN, '0.2', null])('rejects a headroom of %o', async (headroom) => {
+    const { limiter } = setup({ limits: '1/s' });
+    expectError(await rejectionOf(() => limiter.acquire('k', { headroom })), 'INVALID_ARGUMENT', /headroom: 0.2/);
+  });
+
+  it('rejects a maxWait on clocks that disagree', async () => {
+    const entries = [setup({ limits: '1/s' }).limiter, createLimiter({ limits: '1/s' })].map((limiter) => ({
+      limiter,
+      key: 'k',
+    }));
+    expectError(await rejectionOf(() => acquireAll(entries, { maxWait: '1s' })), 'INVALID_ARGUMENT', /one clock/);
+    expect((await acquireAll(entries)).allowed).toBe(true);
   });
 });
 

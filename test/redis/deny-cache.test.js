@@ -1,4 +1,4 @@
-import { calendarWindow, createLimiter, fixedWindow, manualClock, tryConsumeAll } from 'headgate';
+import { acquireAll, calendarWindow, createLimiter, fixedWindow, manualClock, tryConsumeAll } from 'headgate';
 import { redisStore } from 'headgate/redis';
 import { expect } from 'vitest';
 import { test as base, countAllowed, limiterOn, PATIENT, scriptCalls, times } from './harness.js';
@@ -26,6 +26,21 @@ test('a flood on a refused key costs Redis one call a second', async ({ server, 
     expect(countAllowed(await times(20, () => limiter.tryConsume('user')))).toBe(0);
   }
   expect((await scriptCalls(server)) - before).toBe(5);
+});
+
+test('a refusal for headroom is not repeated', async ({ limiter, elsewhere }) => {
+  await limiter.tryConsume('user', { cost: 5 });
+  expect((await limiter.tryConsume('user', { headroom: 0.5 })).reason).toBe('limited');
+  await elsewhere.reset('user');
+  expect((await limiter.tryConsume('user', { headroom: 0.5 })).allowed).toBe(true);
+});
+
+test('a waiter on several keys is not rejected on a repeated refusal', async ({ limiter, elsewhere }) => {
+  const entries = ['user', 'team'].map((key) => ({ limiter, key }));
+  await limiter.tryConsume('user', { cost: 10 });
+  expect((await limiter.tryAcquire('user')).reason).toBe('limited');
+  await elsewhere.reset('user');
+  expect((await acquireAll(entries, { maxWait: 0 })).allowed).toBe(true);
 });
 
 test('it is off by default', async ({ server, elsewhere }) => {

@@ -5,6 +5,7 @@ import { boundTests } from './bounds.js';
 import { calendarTests } from './calendars.js';
 import { concurrencyTests } from './concurrency.js';
 import { costTests } from './costs.js';
+import { headroomTests } from './headroom.js';
 import { historyTests } from './history.js';
 import { jointTests } from './joint.js';
 import { keyTests } from './keys.js';
@@ -13,6 +14,7 @@ import { listingTests } from './listing.js';
 import { mergeTests } from './merges.js';
 import { permitTests } from './permits.js';
 import { planTests } from './plans.js';
+import { schedulingTests } from './scheduling.js';
 import { strikeTests } from './strikes.js';
 import { timeTests } from './time.js';
 import { vectorTests } from './vectors.js';
@@ -34,7 +36,9 @@ const TOPICS = {
   'joint decisions': jointTests,
   permits: permitTests,
   concurrency: concurrencyTests,
+  headroom: headroomTests,
   waiting: waitingTests,
+  'priorities, groups and several limits': schedulingTests,
   bounds: boundTests,
 };
 

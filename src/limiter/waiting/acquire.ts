@@ -13,8 +13,12 @@ import { readMaxWaitMs, readWish } from './wish.ts';
 
 const MAX_WAITERS = 1_000_000;
 
-/** Waits until the entries pass as one. */
-export async function acquire(entries: readonly UserEntry[], options: WaitOptions = {}): Promise<Permit> {
+/**
+ * Waits until the entries pass as one. They are read here so that no caller needs a promise of its own around this one,
+ * which would have it resume after waiters that were served later.
+ */
+export async function acquire(readEntries: () => readonly UserEntry[], options: WaitOptions = {}): Promise<Permit> {
+  const entries = readEntries();
   const maxWaitMs = readMaxWaitMs(options);
   const wish = readWish(entries, options, maxWaitMs);
   const { merged, signal } = wish;

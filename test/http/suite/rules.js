@@ -45,6 +45,13 @@ export function rules({ start, header }) {
     expect(await app.statuses(times(2))).toEqual([200, 429]);
   });
 
+  test('sheds the requests that must leave headroom first', async () => {
+    const isBatch = header('x-batch');
+    const app = await start({ limits: '4/hour', headroom: async (...args) => (isBatch(...args) ? 0.5 : undefined) });
+    const statuses = await app.statuses([...times(3, { 'x-batch': 'yes' }), {}, {}, {}]);
+    expect(statuses).toEqual([200, 200, 429, 200, 200, 429]);
+  });
+
   test('applies the tier that a function names', async () => {
     const tiers = { pro: '3/hour', internal: 'unlimited' };
     const app = await start({ limits: '1/hour', tiers, tier: header('x-tier') });
