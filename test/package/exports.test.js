@@ -9,6 +9,7 @@ import { distName, ENTRIES } from '../../scripts/entries.js';
 const EXPORTS = {
   headgate: [
     'HeadgateError',
+    'acquireAll',
     'addressKey',
     'calendarWindow',
     'concurrency',
