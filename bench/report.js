@@ -37,7 +37,7 @@ const SECTIONS = [
   { id: 'size', title: 'Memory per key, after one call', makeTable: sizesTable },
   { id: 'freeing', title: 'Freeing expired keys', makeTable: freeingTable },
   { id: 'listing', title: 'Listing 1,000,000 keys', makeTable: listingTable },
-  { id: 'waiters', title: 'Waiters on one key', makeTable: waitersTable },
+  { id: 'waiters', title: 'Many waiters', makeTable: waitersTable },
   { id: 'polling', title: 'A waiter on each of many keys, whose places are held elsewhere', makeTable: pollingTable },
   { id: 'calendars', title: '10,000 customers in 400 time zones', makeTable: calendarTables },
   { id: 'bounds', title: 'Bounds on time and memory', makeTable: boundsTables },

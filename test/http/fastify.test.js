@@ -68,6 +68,15 @@ describe.each(Object.entries(FASTIFIES))('%s', (_name, Fastify) => {
     expect(await twice(app.get('/', { config: { rateLimit: { tier: 'pro' } } }, ok), '/')).toEqual([200, 429]);
   });
 
+  test.each([
+    ['limits', { limits: '2/hour' }],
+    ['rules', { rules: [{ limits: '2/hour' }, { limits: '9/hour' }] }],
+  ])("leaves a route's headroom in the app's %s", async (_kind, options) => {
+    const app = await limitedApp(options);
+    app.get('/export', { config: { rateLimit: { headroom: 0.5 } } }, ok).get('/pay', ok);
+    expect(await visit(app, ['/export', '/export', '/pay', '/pay'])).toEqual([200, 429, 200, 429]);
+  });
+
   test('refunds under inject', async () => {
     const app = Fastify().register(rateLimit, { limits: '1/hour', count: 'failures' });
     app.get('/', () => 'ok');

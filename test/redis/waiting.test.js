@@ -1,5 +1,6 @@
 // What waiters do when other processes, or Redis itself, are in play.
-import { concurrency, manualClock } from 'headgate';
+import { acquireAll, concurrency, createLimiter, manualClock } from 'headgate';
+import { redisStore } from 'headgate/redis';
 import { expect } from 'vitest';
 import { clientNamed } from '../support/clients.js';
 import { hourly, limiterOn, test, untilOnRedis, watch } from './harness.js';
@@ -38,6 +39,26 @@ test('a waiter refused by the local policy is served once Redis is back', async 
   expect((await limiter.peek('user')).reason).toBe('limited');
   await server.thaw();
   expect(await next).toMatchObject({ allowed: true, degraded: false });
+});
+
+test('in an outage, joint waiters leave their headroom of the local share', async ({ server, client }) => {
+  const store = redisStore({ client, timeout: 300, instances: 10 });
+  const [tenants, provider] = ['tenants', 'provider'].map((name) =>
+    createLimiter({ name, store, limits: hourly(100), onStoreError: 'local' }),
+  );
+  for (const limiter of [tenants, provider]) watch(limiter);
+  await untilOnRedis(provider);
+  const ask = (key, cost, headroom) =>
+    acquireAll([
+      { limiter: tenants, key, cost },
+      { limiter: provider, key: 'all', cost, headroom },
+    ]);
+  await server.freeze();
+  expect((await ask('batch', 5, 0.5)).degraded).toBe(true);
+  const moreBatch = ask('batch', 1, 0.5);
+  expect(await ask('chat', 5, 0)).toMatchObject({ degraded: true, remaining: 0 });
+  await server.thaw();
+  expect(await moreBatch).toMatchObject({ allowed: true, degraded: false });
 });
 
 test('a place freed elsewhere is found while one is held here under another limit', async ({ client }) => {
