@@ -1,4 +1,4 @@
-// What the first release makes of state that it does not know. docs/redis.md tells users the same, under Upgrading.
+// What the first release makes of state that it does not know. docs/upgrading.md tells users the same.
 import * as current from 'headgate';
 import * as currentRedis from 'headgate/redis';
 import { describe, expect, it } from 'vitest';

@@ -16,7 +16,7 @@ let cluster;
 let connection;
 
 beforeAll(async () => {
-  const docs = readFileSync(new URL('../../docs/production.md', import.meta.url), 'utf8');
+  const docs = readFileSync(new URL('../../docs/redis.md', import.meta.url), 'utf8');
   [server, cluster] = await Promise.all([startRedis(), startCluster()]);
   for (const node of [server, ...cluster.nodes]) await node.command(.../^ACL SETUSER .*/m.exec(docs)[0].split(' '));
   connection = await clientNamed('node-redis 6').connect(server, USER);

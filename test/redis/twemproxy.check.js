@@ -7,7 +7,7 @@ import { startRedis } from '../support/redis-server.js';
 import { startTwemproxy } from '../support/twemproxy.js';
 import { countAllowed, freshPrefix, hourly, limiterOn, PATIENT, test, times } from './harness.js';
 
-const docs = readFileSync(new URL('../../docs/production.md', import.meta.url), 'utf8');
+const docs = readFileSync(new URL('../../docs/redis.md', import.meta.url), 'utf8');
 const POOL = /^redis: true$[^`]*/m.exec(docs)[0].trim().split('\n');
 
 const IOREDIS = { enableReadyCheck: false, disableClientInfo: true };

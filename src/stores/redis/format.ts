@@ -1,4 +1,4 @@
-// The numbers of stored format 1, which docs/redis.md describes.
+// The numbers of stored format 1, which docs/redis-format.md describes.
 
 export const FORMAT_VERSION = 1;
 /** Three bytes, one to a character. */

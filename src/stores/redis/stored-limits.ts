@@ -1,4 +1,4 @@
-// Stored limits as Redis keeps them and sends them back. docs/redis.md has the format.
+// Stored limits as Redis keeps them and sends them back. docs/redis-format.md has the format.
 
 import { Plan } from '../../algorithms/plan.ts';
 import { Cache } from '../../limits/cache.ts';

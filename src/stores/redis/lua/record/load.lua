@@ -1,4 +1,4 @@
--- Reads a record from its bytes. docs/redis.md has the format.
+-- Reads a record from its bytes. docs/redis-format.md has the format.
 
 --@include record/record
 

@@ -1,4 +1,4 @@
--- Turns a changed record into Redis commands. docs/redis.md has the format.
+-- Turns a changed record into Redis commands. docs/redis-format.md has the format.
 
 --@include record/record
 --@include record/ttl
