@@ -1,4 +1,5 @@
-// What is measured. A target is the least ratio to the case's fastest peer, and a CPU target the greatest.
+// What is measured. A target is the least ratio to the case's fastest peer, and a CPU target the greatest. A time
+// target is the most that a call may take, as a multiple of another row's. Targets are printed, and never published.
 const ours = (label, variant, more) => ({ label: `headgate, ${label}`, library: 'headgate', variant, ...more });
 const peer = (library, variant) => ({ label: library, library, variant, isPeer: true });
 const floor = (library) => ({ label: `floor: ${library}`, library });
@@ -8,9 +9,9 @@ const permits = (label, variant, more) => ours(label, variant, { isPermit: true,
 const fixedPermits = (more) => permits('fixed window, `tryAcquire`', 'fixedWindow', more);
 const redisPeers = (variant) => [peer('rate-limit-redis', variant), peer('rate-limiter-flexible', variant)];
 const memoryPeers = [peer('express-rate-limit'), peer('rate-limiter-flexible')];
-const algorithms = (slidingTarget) => [
+const algorithms = (slidingTarget, fullestTarget) => [
   ours('sliding window', 'slidingWindow', { target: slidingTarget }),
-  ours('sliding window at its fullest', 'fullest', { keyCount: 2000 }),
+  ours('sliding window at its fullest', 'fullest', { keyCount: 2000, target: fullestTarget }),
   ours('token bucket', 'tokenBucket'),
   ours('GCRA', 'gcra'),
   ours('sliding log', 'slidingLog'),
@@ -25,7 +26,7 @@ export const CASES = [
     id: 'redis',
     title: 'Redis, 256 in flight, 10,000 keys',
     ...onRedis,
-    rows: [fixed({ target: 1.3, cpuTarget: 0.65 }), ...algorithms(1), ...redisPeers(), floor('bare INCR')],
+    rows: [fixed({ target: 1.3, cpuTarget: 0.65 }), ...algorithms(1, 0.6), ...redisPeers(), floor('bare INCR')],
   },
   {
     id: 'hot',
@@ -60,10 +61,8 @@ export const CASES = [
       permits('sliding window', 'rate', { cpuTarget: 1.9 }),
       permits('two sliding windows', 'twoRates', { cpuTarget: 2.4 }),
       permits('sliding window, refused', 'exhausted'),
-      permits('sliding window, a cost', 'cost'),
       permits('sliding window, a cost by name', 'namedCost'),
-      permits('sliding window, a tier', 'tier'),
-      permits('sliding window, Prometheus metrics', 'metrics'),
+      permits('sliding window, a tier, a cost and metrics', 'tiered'),
       peer('rate-limit-redis'),
     ],
   },
@@ -96,12 +95,27 @@ export const CASES = [
     rows: [
       fixed({ target: 1.1 }),
       ours('fixed window, `tryConsumeSync`', 'sync', { target: 2.5 }),
+      ours('fixed window, with a tier, a cost and a listener', 'listened', {
+        timeTarget: { of: fixed().label, times: 1.5 },
+      }),
       ...algorithms(0.9),
       ...memoryPeers,
       floor('await, Map and Date.now'),
     ],
   },
   { id: 'memory-log', title: 'Memory, one long log', ...inMemory, keyCount: 1, rows: logs },
-  { id: 'memory-100k', title: 'Memory, 100,000 keys', ...inMemory, keyCount: 1e5, rows: [fixed(), ...memoryPeers] },
-  { id: 'memory-1m', title: 'Memory, 1,000,000 keys', ...inMemory, keyCount: 1e6, rows: [fixed(), ...memoryPeers] },
+  {
+    id: 'memory-100k',
+    title: 'Memory, 100,000 keys',
+    ...inMemory,
+    keyCount: 1e5,
+    rows: [fixed({ target: 0.85 }), ...memoryPeers],
+  },
+  {
+    id: 'memory-1m',
+    title: 'Memory, 1,000,000 keys',
+    ...inMemory,
+    keyCount: 1e6,
+    rows: [fixed({ target: 0.85 }), ...memoryPeers],
+  },
 ];

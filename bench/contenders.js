@@ -29,10 +29,8 @@ const LIMITS = {
 const WEB = {
   rate: { limits: '100/min' },
   twoRates: { limits: ['100/min', '5000/hour'] },
-  cost: { limits: '500/min', callOptions: { cost: 5 }, cost: 5 },
   namedCost: { limits: { tokens: '500/min' }, callOptions: { cost: { tokens: 5 } }, cost: 5 },
-  tier: { limits: '1/hour', tiers: { pro: '100/min' }, callOptions: { tier: 'pro' } },
-  metrics: { limits: '100/min', hasMetrics: true },
+  tiered: { tiers: { pro: '500/min' }, callOptions: { tier: 'pro', cost: 5 }, cost: 5, hasMetrics: true },
 };
 
 function callerOf(limiter, { isSync, isPermit, callOptions }) {
@@ -57,6 +55,23 @@ function ours(settings) {
     isRight: (decision) => decision.allowed && !decision.degraded,
     reset: (key) => limiter.reset(key),
     used: async (key) => (await limiter.peek(key, callOptions)).limits[0].used,
+  };
+}
+
+/** Each call brings options of its own, as a request would, and a listener adds up what was granted. */
+function listened(settings) {
+  const [tier, cost] = ['pro', 5];
+  const tiers = { free: '100/min', [tier]: LIMITS.fixedWindow };
+  const contender = ours({ ...settings, tiers, callOptions: { tier }, cost });
+  const { limiter } = contender;
+  const heard = { units: 0 };
+  limiter.on('decision', (decision, call) => {
+    if (decision.allowed) heard.units += call.cost;
+  });
+  return {
+    ...contender,
+    call: (key) => limiter.tryConsume(key, { tier, cost }),
+    isRight: (decision) => contender.isRight(decision) && heard.units > 0,
   };
 }
 
@@ -168,6 +183,7 @@ export const CONTENDERS = {
     if (variant === 'sync') return ours({ ...settings, name: 'b', limits: LIMITS.fixedWindow, isSync: true });
     if (variant === 'fullest') return steady(LIMITS.slidingWindow, 60, settings);
     if (variant === 'customers') return customers(settings);
+    if (variant === 'listened') return listened(settings);
     if (variant === 'exhausted') return exhausted(settings);
     if (typeof variant === 'number') {
       return steady(slidingLog({ limit: PLENTY, per: variant * 10 }), variant, { ...settings, name: `log${variant}` });

@@ -5,11 +5,15 @@ import { cpuSeconds, usedBytes } from './redis-figures.js';
 import { chosenRows } from './settings.js';
 
 async function runRound(child, nodes, durationMs, label) {
-  const result = await checkedRound(child, durationMs, label, async () => ({ cpuSeconds: await cpuSeconds(nodes) }));
+  const readFigures = async () => ({ cpuSeconds: await cpuSeconds(nodes) });
+  const result = await checkedRound(child, durationMs, label, readFigures);
   return { ...result, cpuUs: (result.growth.cpuSeconds / result.calls) * 1e6 };
 }
 
-export async function measureDecisions({ server, rows, keyCount, inFlight, connections, restMs }, { rounds, roundMs }) {
+export async function measureDecisions(
+  { server, script = 'worker.js', rows, keyCount, inFlight, connections, restMs },
+  { rounds, roundMs },
+) {
   const servers = server && (await (server === 'cluster' ? startCluster() : startRedis()));
   const nodes = servers ? (servers.nodes ?? [servers]) : [];
   const workers = [];
@@ -24,7 +28,7 @@ export async function measureDecisions({ server, rows, keyCount, inFlight, conne
         ...row,
         urls: servers && nodes.map(({ url }) => url),
       };
-      const { child } = await start('worker.js', settings);
+      const { child } = await start(script, settings);
       // Over few keys, the script and the connection would outweigh the records.
       const isSized = servers && settings.keyCount >= 1000 && inFlight > 1;
       const bytesPerKey = isSized ? ((await usedBytes(nodes)) - bytesBefore) / settings.keyCount : undefined;

@@ -1,7 +1,7 @@
 // A fleet of one contender, whose calls arrive at a set rate however slowly they are answered. Runs a step per message.
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { connectFleet, keysOf } from './contenders.js';
-import { percentilesOf } from './processes.js';
+import { percentilesOf, serveRounds } from './processes.js';
 
 const settings = JSON.parse(process.argv[2]);
 const fleet = await connectFleet(settings);
@@ -36,6 +36,4 @@ async function step({ offeredPerSecond, durationMs }) {
 
 // Makes every record, and lets every store load its script.
 await step({ offeredPerSecond: 2 * keys.length, durationMs: 500 });
-process.on('message', async (load) => process.send(await step(load)));
-process.on('disconnect', () => process.exit());
-process.send('ready');
+serveRounds(step);

@@ -1,6 +1,7 @@
 // A seeded access log in the combined format. `node bench/log-generator.js FILE LINES` writes one.
 import { closeSync, openSync, writeSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
+import { randomFrom } from './random.js';
 
 const START_MS = Date.UTC(2026, 2, 1);
 const REQUESTS_PER_SECOND = 200;
@@ -13,17 +14,6 @@ const AGENTS = [
   'Mozilla/5.0 (compatible; ExampleBot/2.1; +https://bot.example/)',
   'python-requests/2.32.3',
 ];
-
-/** Numbers from 0 up to 1, by xorshift. */
-function randomFrom(seed) {
-  let state = Math.imul(seed, 0x9e3779b1) || 1;
-  return () => {
-    state ^= state << 13;
-    state ^= state >>> 17;
-    state ^= state << 5;
-    return (state >>> 0) / 2 ** 32;
-  };
-}
 
 /** One client in ten has IPv6. */
 function addressOf(client) {

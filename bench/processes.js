@@ -22,13 +22,31 @@ export async function start(script, settings, nodeFlags = []) {
   return { child, message: await messageFrom(child) };
 }
 
+const PREPARE = 'prepare';
+
+function ask(child, request) {
+  child.send(request);
+  return messageFrom(child);
+}
+
+/** In a worker: runs a round for each request. `prepare` comes before each, and is no part of what is measured. */
+export function serveRounds(round, prepare) {
+  process.on('message', async (request) => {
+    if (request !== PREPARE) return process.send(await round(request));
+    await prepare?.();
+    process.send('ready');
+  });
+  process.on('disconnect', () => process.exit());
+  process.send('ready');
+}
+
 /** Has a worker run a round, and throws if it went wrong. `growth` is how much each of `readFigures()` grew in it. */
 export async function checkedRound(child, request, label, readFigures) {
   // A count starts again at the top of the hour, so one wrong count earns a second try.
   for (let attempt = 1; attempt <= 2; attempt++) {
+    await ask(child, PREPARE);
     const before = await readFigures();
-    child.send(request);
-    const result = await messageFrom(child);
+    const result = await ask(child, request);
     const growth = Object.entries(await readFigures()).map(([name, after]) => [name, after - before[name]]);
     if (result.wrong > 0) throw new Error(`${label}: ${result.wrong} calls were degraded or wrongly decided.`);
     if (result.isCountRight) return { ...result, growth: Object.fromEntries(growth) };

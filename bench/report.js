@@ -9,20 +9,28 @@ import { CASES } from './cases.js';
 import { drawChart } from './chart.js';
 import { measureDecisions } from './decisions.js';
 import { measureExpress } from './express.js';
+import { runIsolated } from './isolate.js';
 import { listingTable } from './listing.js';
 import { bottleneckTable, farTable } from './load.js';
+import { NOT_MEASURED, tablesIn, withSection } from './page.js';
 import { POSTGRES_SECTIONS } from './postgres.js';
 import { fleetTable, freeingTable, pollingTable, sizesTable, waitersTable } from './scale.js';
-import { IS_STANDARD, SETTINGS } from './settings.js';
+import { IS_STANDARD } from './settings.js';
 import { SQLITE_SECTIONS } from './sqlite.js';
-import { speedTable, withRatios } from './tables.js';
+import { measureTraffic } from './traffic.js';
 
 const PAGE = new URL('../docs/performance.md', import.meta.url);
 const CHART = new URL('../docs/images/benchmark.svg', import.meta.url);
-const FIGURES = /(<!-- figures: written by npm run bench -->\n)[\s\S]*(<!-- end of figures -->)/;
+/** Only catches a hang: the longest section takes about a third of this. */
+const SECTION_TIMEOUT_MS = 300_000;
 const PACKAGES = ['redis5', 'rate-limit-redis', 'rate-limiter-flexible', 'express-rate-limit', 'express', 'bottleneck'];
 
-const SECTIONS = [
+export const SECTIONS = [
+  {
+    id: 'traffic',
+    title: 'A fleet of 16 web servers on Redis, with tiers, costs and metrics',
+    measureSpeed: measureTraffic,
+  },
   ...CASES.map((each) => ({ ...each, measureSpeed: measureDecisions })),
   ...POSTGRES_SECTIONS,
   ...SQLITE_SECTIONS,
@@ -55,28 +63,55 @@ function machine() {
   return `Measured on ${cpus().length} cores (${cpus()[0].model.trim()}) with Node ${process.versions.node}, Redis ${redis}, PostgreSQL ${versionOfPostgres()}, ${versions.join(', ')}.`;
 }
 
-/** Runs the sections with these ids and prints them. With none it runs all, and a standard run writes the page and its chart. */
-export async function report(ids) {
-  const unknown = ids.find((id) => !SECTIONS.some((section) => section.id === id));
-  if (unknown)
-    throw new Error(`There is no case '${unknown}'. The cases are ${SECTIONS.map(({ id }) => id).join(', ')}.`);
-  const parts = [machine()];
-  const bars = [];
-  console.log(parts[0]);
-  for (const section of SECTIONS.filter(({ id }) => ids.length === 0 || ids.includes(id))) {
-    const rows = section.measureSpeed ? withRatios(await section.measureSpeed(section, SETTINGS)) : [];
-    for (const row of rows.filter(({ target }) => target)) {
-      bars.push({ ...row, label: row.label.replace('headgate', section.title) });
-    }
-    parts.push(`### ${section.title}\n\n${section.makeTable ? await section.makeTable() : speedTable(rows)}`);
-    console.log(`\n${parts.at(-1)}`);
-  }
-  if (ids.length > 0 || !IS_STANDARD) return;
-  writeFileSync(
-    PAGE,
-    readFileSync(PAGE, 'utf8').replace(FIGURES, (_, start, end) => `${start}\n${parts.join('\n\n')}\n\n${end}`),
-  );
-  writeFileSync(CHART, drawChart(bars));
+function writePage(run, id, tables) {
+  const page = withSection(readFileSync(PAGE, 'utf8'), run, id, tables);
+  writeFileSync(PAGE, page);
+  writeFileSync(CHART, drawChart(tablesIn(page)));
   execFileSync('npx', ['biome', 'format', '--write', fileURLToPath(PAGE)]);
-  console.log('\nWrote docs/performance.md and docs/images/benchmark.svg.');
+}
+
+function mistakeIn(ids, mustWrite) {
+  const known = SECTIONS.map(({ id }) => id);
+  const unknown = ids.find((id) => !known.includes(id));
+  if (unknown !== undefined) return `There is no section '${unknown}'. The sections are ${known.join(', ')}.`;
+  if (mustWrite && !IS_STANDARD) return 'Only a run with no BENCH_ setting is published. Drop it, or drop --write.';
+}
+
+const secondsSince = (startMs) => Math.round((performance.now() - startMs) / 1000);
+
+/**
+ * Runs the sections with these ids, or all, and says whether every one worked. Each is printed as it ends. It is also
+ * written to the page if `mustWrite`, or in a standard run of all.
+ */
+export async function report(ids, { mustWrite }) {
+  const mistake = mistakeIn(ids, mustWrite);
+  if (mistake) {
+    console.error(mistake);
+    return false;
+  }
+  const writes = mustWrite || (ids.length === 0 && IS_STANDARD);
+  const run = { machine: machine(), sections: SECTIONS };
+  const runStartMs = performance.now();
+  const failed = [];
+  console.log(run.machine);
+  for (const { id, title } of SECTIONS.filter(({ id }) => ids.length === 0 || ids.includes(id))) {
+    console.log(`\n### ${title}\n`);
+    const startMs = performance.now();
+    let tables = NOT_MEASURED;
+    try {
+      tables = await runIsolated(new URL('section.js', import.meta.url), [id], SECTION_TIMEOUT_MS);
+      console.log(`${tables}\n\n${id} took ${secondsSince(startMs)} s.`);
+    } catch (error) {
+      failed.push(id);
+      console.error(`${id} failed. ${error.message}`);
+    }
+    if (writes) writePage(run, id, tables);
+  }
+  console.log(`\nThe run took ${secondsSince(runStartMs)} s.`);
+  if (writes) console.log('Wrote docs/performance.md and docs/images/benchmark.svg.');
+  if (failed.length === 0) return true;
+  console.error(
+    `Some sections failed. To repeat them: npm run bench -- ${writes ? '--write ' : ''}${failed.join(' ')}`,
+  );
+  return false;
 }

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { buildRelease } from '../test/package/release.js';
 
-const { BENCH_ROUNDS, BENCH_ROWS, BENCH_BASELINE } = process.env;
+const { BENCH_ROUNDS, BENCH_ROWS, BENCH_BASELINE, BENCH_CLIENT } = process.env;
 
 function roundsFrom(text) {
   if (/^[1-9]\d*$/.test(text)) return Number(text);
@@ -18,9 +18,9 @@ function distFrom(text) {
   throw new Error(`BENCH_BASELINE must be 'release' or a build's dist folder, but '${text}' holds no index.js.`);
 }
 
-export const SETTINGS = { rounds: BENCH_ROUNDS ? roundsFrom(BENCH_ROUNDS) : 9, roundMs: 400 };
+export const SETTINGS = { rounds: BENCH_ROUNDS ? roundsFrom(BENCH_ROUNDS) : 9, roundMs: 300 };
 /** Only such a run's figures are published. */
-export const IS_STANDARD = !BENCH_ROUNDS && !BENCH_ROWS && !BENCH_BASELINE;
+export const IS_STANDARD = !BENCH_ROUNDS && !BENCH_ROWS && !BENCH_BASELINE && !BENCH_CLIENT;
 
 const baselineDist = BENCH_BASELINE && distFrom(BENCH_BASELINE);
 
@@ -31,7 +31,7 @@ export function chosenRows(rows) {
     .flatMap((row) => {
       if (!baselineDist || row.library !== 'headgate' || row.hasNoBaseline) return [row];
       if (row.sql && !existsSync(join(baselineDist, 'store.js'))) return [row];
-      const { target, cpuTarget, label, ...same } = row;
+      const { target, cpuTarget, timeTarget, label, ...same } = row;
       // Its own prefix keeps the two builds' records apart.
       return [row, { ...same, label: label.replace('headgate', 'baseline'), baselineDist, prefix: 'bl' }];
     });

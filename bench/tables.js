@@ -18,11 +18,15 @@ export function withRatios(rows) {
   );
 }
 
-function targetOf({ target, ratio, cpuTarget, cpuRatio }) {
+function targetOf({ target, ratio, cpuTarget, cpuRatio, timeTarget, perSecond }, rows) {
   const verdict = (isMet) => (isMet ? 'met' : '**missed**');
   const speed = target && `${target}: ${verdict(ratio >= target)}`;
   const cpu = cpuTarget && `CPU ${cpuTarget}: ${verdict(cpuRatio <= cpuTarget)}`;
-  return [speed, cpu].filter(Boolean).join('; ') || undefined;
+  const plain = timeTarget && rows.find(({ label }) => label === timeTarget.of);
+  const times = plain && plain.perSecond / perSecond;
+  const slowing =
+    plain && `${times.toFixed(2)} times the plain call, of ${timeTarget.times}: ${verdict(times <= timeTarget.times)}`;
+  return [speed, cpu, slowing].filter(Boolean).join('; ') || undefined;
 }
 
 const COLUMNS = {
@@ -33,14 +37,15 @@ const COLUMNS = {
   p99: (row) => time(row.p99Ms),
   'Redis CPU': (row) => row.cpuUs && `${row.cpuUs.toFixed(2)} µs`,
   'CPU ratio': (row) => row.cpuUs && row.cpuRatio?.toFixed(2),
+  'A second per Redis core': (row) => row.perRedisCore && count(rounded(row.perRedisCore)),
   'Bytes per key': (row) => row.bytesPerKey && count(row.bytesPerKey),
   Target: targetOf,
 };
 
 export function speedTable(rows) {
-  const columns = Object.entries(COLUMNS).filter(([, cellOf]) => rows.some((row) => cellOf(row) !== undefined));
+  const columns = Object.entries(COLUMNS).filter(([, cellOf]) => rows.some((row) => cellOf(row, rows) !== undefined));
   return table(
     columns.map(([title]) => title),
-    rows.map((row) => columns.map(([, cellOf]) => cellOf(row) ?? '')),
+    rows.map((row) => columns.map(([, cellOf]) => cellOf(row, rows) ?? '')),
   );
 }

@@ -1,7 +1,7 @@
 // One contender in a process of its own, so that no other's code shapes how it is compiled. Runs a round per message.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connectFleet, keysOf } from './contenders.js';
-import { percentilesOf } from './processes.js';
+import { percentilesOf, serveRounds } from './processes.js';
 
 const settings = JSON.parse(process.argv[2]);
 // With `restMs`, a round is one pass over the keys, and they are left alone for that long before the next.
@@ -69,8 +69,11 @@ async function run(isOver) {
   return latenciesMs;
 }
 
-async function round(durationMs) {
+async function rest() {
   if (restMs) await sleep(Math.max(0, lastCallMs + restMs - performance.now()));
+}
+
+async function round(durationMs) {
   const first = next;
   const checkedKey = keys[first % keyCount];
   await contender.reset(checkedKey);
@@ -96,6 +99,4 @@ async function round(durationMs) {
 await contender.prepare?.(keys);
 const warmUntilMs = performance.now() + 500;
 await run((nowMs) => nowMs > warmUntilMs && next >= (contender.warmUpCalls ?? keyCount));
-process.on('message', async (durationMs) => process.send(await round(durationMs)));
-process.on('disconnect', () => process.exit());
-process.send('ready');
+serveRounds(round, rest);
