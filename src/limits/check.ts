@@ -148,6 +148,17 @@ export function checkHeadroom(value: unknown, code: InputCode): number {
   );
 }
 
+export function checkPriority(value: unknown, code: InputCode): void {
+  if (typeof value === 'number' && !Number.isNaN(value)) return;
+  throw new HeadgateError(code, `priority must be a number, but is ${describe(value)}. Higher goes first.`);
+}
+
+export function checkGroup(value: unknown, code: InputCode): void {
+  if (typeof value === 'string' || Number.isFinite(value)) return;
+  const advice = "Pass a tenant's id, or leave it out.";
+  throw new HeadgateError(code, `group must be text or a number, but is ${kindOnly(value)}. ${advice}`);
+}
+
 /** Returns `value` if it is one of `choices`. */
 export function checkChoice<const Choice>(
   value: unknown,

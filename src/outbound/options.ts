@@ -1,6 +1,14 @@
 import { HeadgateError } from '../errors.ts';
 import type { Cost } from '../limiter/types.ts';
-import { checkCount, checkOptions, describe, isRecord } from '../limits/check.ts';
+import {
+  checkCount,
+  checkGroup,
+  checkHeadroom,
+  checkOptions,
+  checkPriority,
+  describe,
+  isRecord,
+} from '../limits/check.ts';
 import { parseDuration } from '../limits/duration.ts';
 import { keyText } from '../limits/key.ts';
 import type { Duration, Key } from '../limits/types.ts';
@@ -65,6 +73,10 @@ export function readOptions(options: ThrottledFetchOptions): Settings {
   }
   if (isFixed(key)) checkKey(key);
   if (isFixed(cost) && !isRecord(cost)) checkCount(cost, 'cost', CODE);
+  if (isFixed(tier)) checkTier(tier);
+  if (isFixed(priority)) checkPriority(priority, CODE);
+  if (isFixed(group) && group !== null) checkGroup(group, CODE);
+  if (isFixed(headroom)) checkHeadroom(headroom, CODE);
   return {
     key,
     cost,
@@ -82,6 +94,12 @@ export function readOptions(options: ThrottledFetchOptions): Settings {
 
 /** Whether it is given as a value. What a function gives is checked by `acquire`. */
 const isFixed = (option: unknown): boolean => option !== undefined && typeof option !== 'function';
+
+/** The limiter keeps its tiers to itself, and checks the name at each call. */
+function checkTier(tier: unknown): void {
+  if (typeof tier === 'string') return;
+  throw new HeadgateError(CODE, `tier must be a tier's name or a function that gives one, but is ${describe(tier)}.`);
+}
 
 function checkKey(key: unknown): void {
   try {

@@ -121,6 +121,11 @@ test.each([
   [{ fetch: 'fetch' }, 'fetch must be a function'],
   [{ key: '' }, 'A key must be'],
   [{ cost: 0.5 }, 'cost must be'],
+  [{ tier: 7 }, 'tier must be'],
+  [{ priority: 'high' }, 'priority must be'],
+  [{ group: {} }, 'group must be'],
+  [{ headroom: 20 }, 'headroom must be'],
+  [{ settle: 100 }, 'settle must be a function'],
 ])('the options %j are refused at set-up', (options, advice) => {
   expect(() => throttle(options)).toThrow(
     expect.objectContaining({ code: 'INVALID_CONFIG', message: expect.stringContaining(advice) }),
