@@ -14,6 +14,7 @@ const TESTS_BY_MODE = {
   next: ['test/runtimes/next.check.js'],
   runtimes: ['test/runtimes/runtimes.check.js'],
   clients: ['test/redis/{suite-*,node-down}.check.js'],
+  examples: ['test/examples/*.check.js'],
   bursts: ['test/redis/bursts.check.js'],
   postgres: ['test/postgres/*.check.js'],
   replay: ['test/replay/{page,nginx}.check.js'],

@@ -9,6 +9,7 @@ import { CASES } from './cases.js';
 import { drawChart } from './chart.js';
 import { measureDecisions } from './decisions.js';
 import { measureExpress } from './express.js';
+import { gatewayTables } from './gateway.js';
 import { runIsolated } from './isolate.js';
 import { listingTable } from './listing.js';
 import { bottleneckTable, farTable } from './load.js';
@@ -50,6 +51,7 @@ export const SECTIONS = [
   { id: 'calendars', title: '10,000 customers in 400 time zones', makeTable: calendarTables },
   { id: 'bounds', title: 'Bounds on time and memory', makeTable: boundsTables },
   { id: 'fleet', title: 'A fleet of four workers', makeTable: fleetTable },
+  { id: 'gateway', title: 'An LLM gateway', makeTable: gatewayTables },
 ];
 
 function machine() {

@@ -21,6 +21,7 @@ const SERVER_TESTS = [
 const MODES = {
   clients: { programs: ['redis-server'] },
   runtimes: { programs: ['redis-server'], packageFolders: ['test/runtimes/engines'] },
+  examples: { programs: ['redis-server'] },
   bursts: { programs: ['redis-server'] },
   replay: { programs: ['nginx', 'chromium'] },
   twemproxy: { programs: ['redis-server', 'nutcracker'] },

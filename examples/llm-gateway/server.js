@@ -1,13 +1,18 @@
-import { once } from 'node:events';
-import { memoryStore } from 'headgate';
+// One process of the gateway. fleet.js starts it, and passes its settings.
+import { redisStore } from 'headgate/redis';
+import Redis from 'ioredis';
 import { createApp } from './app.js';
-import { createModel } from './model.js';
+import { providerFetch, providerLimiter } from './provider.js';
 
-const model = createModel().listen(0, '127.0.0.1');
-await once(model, 'listening');
+const { redisUrl, modelUrl, port, instances, allowance, batchHeadroom } = JSON.parse(process.argv[2]);
 
-const app = createApp({ store: memoryStore(), modelUrl: `http://127.0.0.1:${model.address().port}` });
-const server = app.listen(Number(process.env.PORT ?? 3000), '127.0.0.1', (error) => {
+const client = new Redis(redisUrl, { maxRetriesPerRequest: 3 });
+await client.ping();
+const store = redisStore({ client, instances, timeout: '1s' });
+const fetchModel = providerFetch(providerLimiter(store, allowance), { batchHeadroom });
+
+const server = createApp({ store, modelUrl, fetchModel }).listen(port, '127.0.0.1', (error) => {
   if (error) throw error;
-  console.log(`Listening on http://127.0.0.1:${server.address().port}`);
+  process.send(`http://127.0.0.1:${server.address().port}`);
 });
+process.once('disconnect', () => process.exit());

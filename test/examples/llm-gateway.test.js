@@ -1,12 +1,14 @@
-import { concurrency, createLimiter, tokenBucket } from 'headgate';
-import { expect, onTestFinished, test } from 'vitest';
+import { concurrency, createLimiter, manualClock, memoryStore, tokenBucket } from 'headgate';
+import { expect, test } from 'vitest';
 import { createApp } from '../../examples/llm-gateway/app.js';
-import { createModel } from '../../examples/llm-gateway/model.js';
-import { startServer } from '../../scripts/start-server.js';
+import { eventsOf } from '../../examples/llm-gateway/events.js';
+import { ALLOWANCE, createModel } from '../../examples/llm-gateway/model.js';
+import { providerFetch, providerLimiter } from '../../examples/llm-gateway/provider.js';
+import { until } from '../support/until.js';
 import { inTurn, onEachStore, serve, times } from './recipe.js';
 
 const TOKENS_PER_MINUTE = 20_000;
-const PROMPT = 'one two six ten';
+const PROMPT = 'one two six nine';
 
 const chat = (url, body, { apiKey = 'key-1', signal } = {}) =>
   fetch(`${url}/chat`, {
@@ -18,24 +20,27 @@ const chat = (url, body, { apiKey = 'key-1', signal } = {}) =>
 
 /** The tokens that the model says a response used; 0 for a refusal. */
 async function tokensOf(response) {
-  const lastLine = (await response.text()).trim().split('\n').at(-1);
-  return response.status === 429 ? 0 : JSON.parse(lastLine).usage.total_tokens;
+  let tokens = 0;
+  for await (const { usage } of eventsOf(response)) tokens = usage?.total_tokens;
+  return tokens;
 }
 
 onEachStore((freshStore) => {
-  async function start(modelOptions) {
+  async function start(modelOptions, allowance = ALLOWANCE) {
     const { store, clock } = freshStore();
-    const model = createModel({ think() {}, ...modelOptions?.(clock) });
-    const url = `http://${await serve(createApp({ store, modelUrl: `http://${await serve(model)}` }))}`;
+    const model = createModel({ allowance, now: clock.now, think() {}, ...modelOptions?.(clock) });
+    const provider = providerLimiter(store, allowance);
+    const app = createApp({ store, modelUrl: `http://${await serve(model)}`, fetchModel: providerFetch(provider) });
+    const url = `http://${await serve(app)}`;
     const limits = {
       requests: '60/min',
       tokens: tokenBucket({ capacity: 5000, refill: TOKENS_PER_MINUTE, per: '1m' }),
       streams: concurrency({ limit: 4 }),
     };
     const view = createLimiter({ name: 'chat', store, limits });
-    const used = async () =>
-      Object.fromEntries((await view.peek('key-1')).limits.map(({ name, used }) => [name, used]));
-    return { url, clock, model, used };
+    const usedOf = (limiter, key) => async () =>
+      Object.fromEntries((await limiter.peek(key)).limits.map(({ name, used }) => [name, used]));
+    return { url, clock, model, provider, used: usedOf(view, 'tenant-1'), usedAtProvider: usedOf(provider, 'chat') };
   }
 
   test.each([
@@ -66,7 +71,7 @@ onEachStore((freshStore) => {
   });
 
   test('the 61st request of a minute is refused, for that key alone', async () => {
-    const { url } = await start(() => ({ replyTokens: () => 1 }));
+    const { url } = await start(() => ({ replyTokens: () => 1 }), { ...ALLOWANCE, requests: 6000 });
     expect(await inTurn(61, async () => tokensOf(await chat(url)))).toEqual([...times(60, 5), 0]);
     expect((await chat(url, {}, { apiKey: 'key-2' })).status).toBe(200);
   });
@@ -91,10 +96,54 @@ onEachStore((freshStore) => {
     expect((await chat(url, {}, { apiKey: 'guess' })).status).toBe(401);
     expect(await used()).toEqual({ requests: 1, tokens: 0, streams: 0 });
   });
+
+  test("the provider's limiter counts what was used, and keeps the estimate of a stream that was cut short", async () => {
+    let think = () => {};
+    const { url, usedAtProvider } = await start(() => ({ think: () => think() }));
+    expect(await tokensOf(await chat(url))).toBe(604);
+    await expect.poll(usedAtProvider).toMatchObject({ requests: 1, tokens: 604, tokensPerDay: 604, streams: 0 });
+
+    think = () => new Promise(() => {});
+    await (await chat(url, { max_tokens: 1000 })).body.cancel();
+    await expect.poll(usedAtProvider).toMatchObject({ requests: 2, tokens: 604 + 1004, streams: 0 });
+  });
+
+  test('a call that the provider has no room for within a minute gets a 503, and costs no tokens', async () => {
+    const { url, provider, used } = await start();
+    await provider.block('chat', '1h');
+    expect((await chat(url)).status).toBe(503);
+    expect(await used()).toEqual({ requests: 1, tokens: 0, streams: 0 });
+  });
 });
 
-test('the server runs as a program', async () => {
-  const server = await startServer('examples/llm-gateway/server.js');
-  onTestFinished(server.stop);
-  expect(await tokensOf(await chat(server.url, { max_tokens: 10 }))).toBe(14);
+test('waiting calls go interactive first, and then a tenant at a time', async () => {
+  const limiter = providerLimiter(memoryStore({ clock: manualClock() }), { ...ALLOWANCE, streams: 1 });
+  const prompts = [];
+  const model = createModel({ think() {} }).on('accepted', ({ prompt }) => prompts.push(prompt));
+  const modelUrl = `http://${await serve(model)}`;
+  let waiting = 0;
+  const counting = { ...limiter, acquire: (...call) => ++waiting && limiter.acquire(...call) };
+  const fetchModel = providerFetch(counting);
+
+  const held = await limiter.acquire('chat');
+  const calls = [];
+  for (const prompt of ['a1', 'a2', 'a3', 'b1', 'b2', 'urgent']) {
+    const headers = { 'x-tenant': prompt[0], 'x-priority': prompt === 'urgent' ? 'interactive' : 'batch' };
+    calls.push(fetchModel(modelUrl, { method: 'POST', headers, body: JSON.stringify({ prompt }) }).then(tokensOf));
+    await until('it waits', () => waiting === calls.length);
+  }
+  await held.release();
+  await Promise.all(calls);
+  expect(prompts).toEqual(['urgent', 'a1', 'b1', 'a2', 'b2', 'a3']);
+});
+
+test.each([
+  ['requests', 2],
+  ['tokens', 1300],
+  ['streams', 2],
+])('the fake provider enforces its limit of %s', async (name, limit) => {
+  const model = createModel({ allowance: { ...ALLOWANCE, [name]: limit }, think: () => new Promise(() => {}) });
+  const url = `http://${await serve(model)}`;
+  const responses = await inTurn(3, () => chat(url));
+  expect(responses.map(({ status }) => status)).toEqual([200, 200, 429]);
 });
