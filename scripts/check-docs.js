@@ -1,8 +1,11 @@
-// `npm run check:docs`: compiles the docs' code samples against the source, and follows their relative links.
+// `npm run check:docs`: compiles the docs' code samples against the source, follows their relative links, and finds
+// public names with no doc comment.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { missingComments } from './docs/comments.js';
 import { brokenLinks } from './docs/links.js';
 import { sampleErrors } from './docs/samples.js';
+import { ENTRIES } from './entries.js';
 import { ROOT } from './setup/run.js';
 import './embed-lua.js';
 
@@ -16,5 +19,6 @@ const paths = named.length > 0 ? named : ['README.md', ...markdownIn('docs'), ..
 const pages = paths.map((path) => ({ path, text: readFileSync(join(ROOT, path), 'utf8') }));
 
 const problems = [...pages.flatMap(brokenLinks), ...sampleErrors(pages)];
+if (named.length === 0) problems.push(...missingComments(Object.values(ENTRIES)));
 console.log([...problems, `${pages.length} pages, ${problems.length} problems.`].join('\n'));
 process.exitCode = problems.length > 0 ? 1 : 0;

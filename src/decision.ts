@@ -3,7 +3,9 @@ export type Reason = 'too-large' | 'blocked' | 'limited' | 'unavailable';
 
 /** Where one limit stands after a call. */
 export interface LimitStatus {
+  /** The name of the limiter that it belongs to. */
   readonly limiter: string;
+  /** Your name for it, or else its period, such as `'1m'`. */
   readonly name: string;
   /** A bucket's limit is its capacity or burst. */
   readonly limit: number;
@@ -15,13 +17,17 @@ export interface LimitStatus {
   readonly periodEnd?: number;
   /** Above `limit` while in debt. */
   readonly used: number;
+  /** What is left after this call. Never negative. */
   readonly remaining: number;
+  /** How long until this limit would let the call pass. 0 if it does now. */
   readonly retryAfterMs: number;
+  /** How long until nothing of this limit is used. */
   readonly resetAfterMs: number;
 }
 
 /** The answer to a call. `limit`, `remaining` and `resetAfterMs` are those of the limit that binds it. */
 export interface Decision {
+  /** Whether the call passed. */
   readonly allowed: boolean;
   /** Also set on an allowed decision that a shadow limiter would have refused. */
   readonly reason?: Reason;
@@ -29,6 +35,7 @@ export interface Decision {
   readonly granted: number;
   /** 0 if allowed; else the shortest wait after which this call passes, or `Infinity` if none. */
   readonly retryAfterMs: number;
+  /** The binding limit's count: of several, the one with the longest wait, or else the least left. */
   readonly limit: number;
   /** What is left after this call. Never negative, and 0 while blocked. */
   readonly remaining: number;

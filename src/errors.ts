@@ -9,7 +9,9 @@ const BRAND = Symbol.for('headgate.error');
 
 /** Every error that headgate throws. It never holds a key, so it is safe to log. */
 export class HeadgateError extends Error {
+  /** The same on every error: tell them apart by `code`. */
   override readonly name = 'HeadgateError';
+  /** What went wrong. It is stable, where the message may change. */
   readonly code: ErrorCode;
   /** The refusal behind a `LIMIT_EXCEEDED`. */
   declare readonly decision?: Decision;

@@ -6,7 +6,7 @@ import { parseMarkdown } from './markdown.js';
 
 const ENDINGS = { ts: 'ts', typescript: 'ts', js: 'js', javascript: 'js', mjs: 'js', cjs: 'cjs' };
 
-const { options } = ts.convertCompilerOptionsFromJson(
+export const { options: COMPILER_OPTIONS } = ts.convertCompilerOptionsFromJson(
   {
     strict: true,
     target: 'es2022',
@@ -35,10 +35,10 @@ export function sampleErrors(pages) {
     }
   }
 
-  const host = ts.createCompilerHost(options);
+  const host = ts.createCompilerHost(COMPILER_OPTIONS);
   host.getCurrentDirectory = () => ROOT;
   host.readFile = (fileName) => samples.get(fileName)?.code ?? ts.sys.readFile(fileName);
-  const program = ts.createProgram([...samples.keys()], options, host);
+  const program = ts.createProgram([...samples.keys()], COMPILER_OPTIONS, host);
 
   return [...samples].flatMap(([fileName, { path, firstLine }]) => {
     const file = program.getSourceFile(fileName);

@@ -18,6 +18,7 @@ declare global {
 
 type Args = [req: Request, res: Response];
 
+/** The options of `rateLimit`. */
 export type RateLimitOptions = Options<Args>;
 
 const origin: Origin<Args> = {

@@ -21,6 +21,7 @@ declare module 'fastify' {
 
 type Args = [request: FastifyRequest, reply: FastifyReply];
 
+/** The options of the plugin, and of a route's `config.rateLimit`. */
 export interface RateLimitOptions extends Options<Args> {
   /** Decides in this hook, after the route's own hooks of that name. Default: in `onRequest`, before the route's. */
   hook?: 'onRequest' | 'preParsing' | 'preValidation' | 'preHandler' | undefined;

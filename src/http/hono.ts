@@ -21,6 +21,7 @@ declare module 'hono' {
 
 type Args = [c: Context];
 
+/** The options of `rateLimit`. */
 export type RateLimitOptions = Options<Args, Awaitable<Response>>;
 
 /** What `@hono/node-server` puts in `c.env`. */

@@ -19,6 +19,7 @@ declare module 'koa' {
 
 type Args = [ctx: Context];
 
+/** The options of `rateLimit`. */
 export type RateLimitOptions = Options<Args>;
 
 const origin: Origin<Args> = {

@@ -24,9 +24,12 @@ import { OPTIONS, reflect } from './nest-names.ts';
 // biome-ignore lint/suspicious/noExplicitAny: as in Nest itself, the platform decides, and users annotate their own.
 type Args = [request: any, response: any, context: ExecutionContext];
 
+/** The options of `RateLimitModule.forRoot` and `@RateLimit`. */
 export type RateLimitOptions = Options<Args>;
 
+/** The options of `RateLimitModule.forRootAsync`. */
 export interface RateLimitAsyncOptions extends Pick<ModuleMetadata, 'imports'>, Pick<FactoryProvider, 'inject'> {
+  /** Makes the options from the providers in `inject`. */
   // biome-ignore lint/suspicious/noExplicitAny: `inject` decides what the factory gets.
   useFactory: (...injected: any[]) => Awaitable<RateLimitOptions>;
 }
@@ -54,6 +57,7 @@ export class RateLimitGuard implements CanActivate {
     this.#gates = gates as HandlerGates<Args>;
   }
 
+  /** Called by Nest. Counts the request, and throws an `HttpException` if it is refused. */
   async canActivate(context: ExecutionContext): Promise<boolean> {
     const gate = this.#gates.gateOf(context);
     const args = gate && argsOf(context);
@@ -128,9 +132,11 @@ let moduleCount = 0;
  */
 // biome-ignore lint/complexity/noStaticOnlyClass: a Nest module is a class.
 export class RateLimitModule {
+  /** Limits every route of the app with these options. */
   static readonly forRoot = ((options: RateLimitOptions = {}) =>
     RateLimitModule.forRootAsync({ useFactory: () => options })) as TakesOptions<Args, DynamicModule, unknown, void>;
 
+  /** As `forRoot`, with options that come from providers. */
   static forRootAsync({ imports = [], inject = [], useFactory }: RateLimitAsyncOptions): DynamicModule {
     return {
       module: RateLimitModule,

@@ -15,6 +15,7 @@ declare module 'http' {
 
 type Args = [req: IncomingMessage, res: ServerResponse];
 
+/** The options of `rateLimit`. */
 export type RateLimitOptions = Options<Args>;
 
 /**

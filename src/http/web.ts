@@ -13,6 +13,7 @@ export { rateLimitHeaders } from './core/header-record.ts';
 
 type AnyArgs = [request: Request, ...rest: unknown[]];
 
+/** The options of `withRateLimit`. */
 export type RateLimitOptions<Args extends AnyArgs = [request: Request]> = Options<Args, Awaitable<Response>>;
 
 const origin: Origin<AnyArgs> = {

@@ -24,9 +24,11 @@ export type LimitNames<L> = L extends string | readonly unknown[] | { readonly a
 
 export type StoreErrorPolicy = 'local' | 'allow' | 'deny' | 'throw';
 
+/** The options of `createLimiter`. */
 export interface LimiterOptions<L extends Limits = Limits, T extends Record<string, Limits> = Record<string, Limits>> {
   /** What applies when a call names no tier. Required unless there are `tiers`. */
   limits?: L | undefined;
+  /** Limits by tier name, such as a plan. A call picks one with `tier`. */
   tiers?: T | undefined;
   /** `'default'` applies `limits` to a tier that is not in `tiers`. Default: `'throw'`. */
   onUnknownTier?: 'throw' | 'default' | undefined;
@@ -44,9 +46,11 @@ export interface LimiterOptions<L extends Limits = Limits, T extends Record<stri
   shadow?: boolean | undefined;
 }
 
+/** The options of a call that decides. */
 export interface CallOptions<Tier extends string = string, Name extends string = string, L = Limits> {
   /** Default: 1. By name, limits left out cost 1. */
   cost?: Cost<Name> | undefined;
+  /** One of the limiter's `tiers`. */
   tier?: Tier | undefined;
   /** Limits for this call, in place of the tier's. Stored limits still win. */
   limits?: L | undefined;
@@ -69,6 +73,7 @@ export interface WaitOptions {
   group?: string | number | undefined;
 }
 
+/** The options of `acquire` and `run`. */
 export interface AcquireOptions<Tier extends string = string, Name extends string = string, L = Limits>
   extends CallOptions<Tier, Name, L>,
     WaitOptions {}
@@ -81,7 +86,9 @@ export interface SetLimitsOptions {
 }
 
 export interface HistoryOptions<Tier extends string = string> {
+  /** The tier under whose limits usage is shown. The store does not know it. */
   tier?: Tier | undefined;
+  /** The limits under which usage is shown, in place of a tier's. */
   limits?: Limits | undefined;
   /** The most entries to return. Default: all. */
   max?: number | undefined;
@@ -153,9 +160,11 @@ export interface LimiterEvents {
 /** The names that a call's cost may use: the limiter's, and those of the call's own limits. */
 type CostNames<Name extends string, L> = Name | NoInfer<LimitNames<L>>;
 
+/** Decides calls by key. Made by `createLimiter`. */
 export interface Limiter<Tier extends string = string, Name extends string = string> {
   /** `'default'` if none was given. */
   readonly name: string;
+  /** Whether it only counts and reports, and refuses nothing. */
   readonly shadow: boolean;
 
   /** Decides and spends. A refusal is a value, and spends nothing. */
@@ -220,6 +229,8 @@ export interface Limiter<Tier extends string = string, Name extends string = str
 /** One part of a `tryConsumeAll`, `tryAcquireAll` or `acquireAll` decision. */
 export interface Entry<Tier extends string = string, Name extends string = string>
   extends Omit<CallOptions<NoInfer<Tier>, NoInfer<Name>>, 'partial'> {
+  /** The limiter that this entry counts in. All of a decision's share a store, or are all in memory. */
   limiter: Limiter<Tier, Name>;
+  /** Whose usage it counts against. */
   key: Key;
 }

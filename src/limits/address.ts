@@ -48,7 +48,13 @@ const IPV4_MAPPED_PREFIX_BITS = 96;
  * A client's IP address as a key. Every spelling of an address is one key, and no string can equal it.
  * IPv6 addresses count by subnet, a /56 unless `ipv6Subnet` says otherwise.
  */
-export function addressKey(ip: string, options?: { ipv6Subnet?: number | undefined }): AddressKey {
+export function addressKey(
+  ip: string,
+  options?: {
+    /** IPv6 addresses count by subnets of this many bits. Default: 56. */
+    ipv6Subnet?: number | undefined;
+  },
+): AddressKey {
   if (options !== undefined) checkOptions(options, ['ipv6Subnet'], 'addressKey', 'INVALID_ARGUMENT');
   const { ipv6Subnet = DEFAULT_IPV6_SUBNET } = options ?? {};
   checkCount(ipv6Subnet, 'ipv6Subnet', 'INVALID_ARGUMENT', 1, 128);

@@ -6,31 +6,44 @@ export type Align = 'epoch' | 'first-call';
 
 // `Time` is a number in what the limit functions return, and any duration in what users write.
 export interface SlidingWindow<Time = number> {
+  /** Which algorithm this is. */
   readonly algorithm: 'slidingWindow';
+  /** The most that any span of `per` allows. */
   readonly limit: number;
+  /** The period: milliseconds, or text such as `'1 min'`. */
   readonly per: Time;
   /** The width of the slices that charges group into. Default: a sixtieth of `per`. */
   readonly precision?: Time;
 }
 
 export interface SlidingLog<Time = number> {
+  /** Which algorithm this is. */
   readonly algorithm: 'slidingLog';
+  /** The most that any span of `per` allows. */
   readonly limit: number;
+  /** The period: milliseconds, or text such as `'1 min'`. */
   readonly per: Time;
 }
 
 export interface FixedWindow<Time = number> {
+  /** Which algorithm this is. */
   readonly algorithm: 'fixedWindow';
+  /** The most that each window allows. */
   readonly limit: number;
+  /** The window's length: milliseconds, or text such as `'1 hour'`. */
   readonly per: Time;
   /** Default: `'epoch'`. */
   readonly align?: Align;
 }
 
 export interface TokenBucket<Time = number> {
+  /** Which algorithm this is. */
   readonly algorithm: 'tokenBucket';
+  /** The most that the bucket holds, and so the largest burst. It starts full. */
   readonly capacity: number;
+  /** How much it gains each `per`. */
   readonly refill: number;
+  /** The period: milliseconds, or text such as `'1 min'`. */
   readonly per: Time;
   /** Gain `refill` all at once each `per`, not continuously. */
   readonly stepped?: boolean;
@@ -39,15 +52,20 @@ export interface TokenBucket<Time = number> {
 }
 
 export interface Gcra<Time = number> {
+  /** Which algorithm this is. */
   readonly algorithm: 'gcra';
+  /** How many are allowed each `per`, evenly spaced. */
   readonly limit: number;
+  /** The period: milliseconds, or text such as `'1 min'`. */
   readonly per: Time;
   /** How many may pass at once. Default: `limit`. */
   readonly burst?: number;
 }
 
 export interface Concurrency<Time = number> {
+  /** Which algorithm this is. */
   readonly algorithm: 'concurrency';
+  /** How many permits may be held at once. */
   readonly limit: number;
   /** How long a dead process keeps its places. Default: 30 s. */
   readonly lease?: Time;
@@ -56,9 +74,13 @@ export interface Concurrency<Time = number> {
 export type CalendarUnit = 'day' | 'week' | 'month' | 'year';
 
 // `Anchor` is plain JSON in what `calendarWindow` returns, and may be a `Date` in what users write.
+/** A quota for each day, week, month or year of a time zone. Made by `calendarWindow`. */
 export interface CalendarWindow<Anchor = number | string> {
+  /** Which algorithm this is. */
   readonly algorithm: 'calendarWindow';
+  /** The most that each period allows. What is left over is not carried on. */
   readonly limit: number;
+  /** The period, by the calendar of `timeZone`. */
   readonly per: CalendarUnit;
   /** An IANA name, such as `'Europe/Berlin'`. Default: `'UTC'`. */
   readonly timeZone?: string;
@@ -88,6 +110,7 @@ export interface NamedLimit {
 
 /** A client's address as a key, which no string can equal. Made by `addressKey`. */
 export interface AddressKey {
+  /** Tells it from any other key. */
   readonly kind: 'headgate.address';
   /** The address in its one spelling; for IPv6, its subnet. */
   readonly address: string;

@@ -19,6 +19,7 @@ type FromRequest<T> = T | ((request: Request) => T | Promise<T>);
 // biome-ignore lint/suspicious/noConfusingVoidType: a function that returns nothing on some paths must compile.
 type RealCost<Name extends string> = Cost<Name> | null | undefined | void;
 
+/** The options of `throttledFetch`. */
 export interface ThrottledFetchOptions<Name extends string = string, Tier extends string = string> {
   /** Whose allowance a request spends. Default: its host. */
   key?: FromRequest<Key> | undefined;

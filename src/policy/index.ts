@@ -8,6 +8,7 @@ import { readRuleSet } from './read.ts';
 
 export type { Policy };
 
+/** The options of `loadPolicy`. */
 export interface LoadPolicyOptions {
   /** Applies each saved change within 2 s. It never holds the process open. Default: `false`. */
   watch?: boolean | undefined;

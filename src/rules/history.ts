@@ -5,8 +5,11 @@ import { NO_SLOT, type RecordView } from './record.ts';
 
 /** One charge in a sliding log. */
 export interface HistoryEntry {
+  /** When it was charged, in epoch milliseconds. */
   readonly at: number;
+  /** What it counts for. */
   readonly cost: number;
+  /** The call's `label`, if it had one. */
   readonly label?: string;
 }
 

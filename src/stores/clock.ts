@@ -7,7 +7,9 @@ import type { Clock } from './types.ts';
 
 /** A clock for tests. Moving it also wakes waiters and renews leases. */
 export interface ManualClock extends Clock {
+  /** Moves to this time, in epoch milliseconds, and wakes the waiters that are due. */
   set(ms: number): void;
+  /** Moves forward, and wakes the waiters that are due. */
   advance(duration: Duration): void;
 }
 

@@ -8,5 +8,6 @@ export interface Store {
 
 /** A source of time in epoch milliseconds. */
 export interface Clock {
+  /** The time now. */
   now(): number;
 }

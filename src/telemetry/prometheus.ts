@@ -6,7 +6,9 @@ import { checkLimiter, DECISIONS_HELP, DEGRADED_HELP, Observer } from './observe
 
 /** A `Registry` of either content type. That class is generic only from prom-client 15, so it cannot be named here. */
 interface AnyRegistry {
+  /** Lets limiters share the metrics that are already there. */
   getSingleMetric(name: string): unknown;
+  /** Adds those that are not. */
   registerMetric(metric: never): void;
 }
 

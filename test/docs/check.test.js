@@ -1,5 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { expect, test } from 'vitest';
+import { missingComments } from '../../scripts/docs/comments.js';
 import { brokenLinks } from '../../scripts/docs/links.js';
 import { sampleErrors } from '../../scripts/docs/samples.js';
 
@@ -32,6 +33,11 @@ test("a wrong sample is reported at the page's line, and samples share no names"
     expect.stringMatching(/^docs\/made-up.md:5:\d+: .*"fre"/),
     expect.stringMatching(/^docs\/made-up.md:11:1: Cannot find name 'api'/),
   ]);
+});
+
+test('an export or an option with no doc comment is reported', () => {
+  const names = missingComments(['test/docs/undocumented.ts']).map((problem) => problem.split(' ')[1]);
+  expect(names).toEqual(['bareOption', 'bareFunction']);
 });
 
 test('a link to a missing file or heading is reported', () => {

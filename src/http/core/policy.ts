@@ -8,6 +8,7 @@ export const ENFORCE = Symbol.for('headgate.enforce');
 
 /** What `parsePolicy` and `loadPolicy` return, to pass to an adapter as `policy`. */
 export interface Policy {
+  /** Marks it as checked by `parsePolicy` or `loadPolicy`. */
   readonly kind: 'headgate.policy';
   /** Stops watching the file. The rules in force stay. */
   close(): void;

@@ -25,11 +25,15 @@ export interface RuleOptions<
   L extends Limits = Limits,
   T extends Tiers = Tiers,
 > extends Omit<LimiterOptions<L, T>, 'limits'> {
+  /** The limiter to count in, in place of options that make one. */
   limiter?: Limiter<Tier, Name> | (string extends Tier ? AnyLimiter : never) | undefined;
   /** Left out, or returning `undefined`, `null` or `''`: the client's address. */
   key?: ((...args: Args) => Awaitable<Key | null | undefined>) | undefined;
+  /** What a request spends: a number, costs by limit name, or a function that gives either. Default: 1. */
   cost?: PerRequest<Args, Cost<NoInfer<Name | LimitNames<L | T[keyof T]>>>>;
+  /** One of the tiers, or a function that picks it for a request. */
   tier?: PerRequest<Args, NoInfer<Tier | ([T] extends [never] ? never : keyof T & string)>>;
+  /** Such as `'100/min'`, or a function that gives a request's limits. */
   limits?: PerRequest<Args, L>;
   /** A share from 0 to under 1. The request passes only if it leaves that much of every limit for other requests. */
   headroom?: PerRequest<Args, number>;
@@ -61,8 +65,11 @@ export interface SharedOptions<Args extends unknown[], Refusal = unknown> {
 
 /** One of `rules`. `Source` is inferred from its `limiter` or its `tiers`. */
 interface ListedRule<Args extends unknown[], Source> extends Omit<RuleOptions<Args>, 'limiter' | 'tiers' | 'tier'> {
+  /** The limiter to count in, in place of options that make one. */
   limiter?: (Source & AnyLimiter) | undefined;
+  /** Limits by tier name, such as a plan. A call picks one with `tier`. */
   tiers?: (Source & Tiers) | undefined;
+  /** One of the tiers, or a function that picks it for a request. */
   tier?: PerRequest<Args, NoInfer<TiersOf<Source>>>;
 }
 

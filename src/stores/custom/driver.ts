@@ -4,6 +4,7 @@ import { checkCount, kindOnly } from '../../limits/check.ts';
 /** What to do with one id: store these bytes, leave it as it is, or remove it. */
 export type Write =
   | {
+      /** The new value. */
       bytes: Uint8Array;
       /** On the clock of `nowMs`, when the bytes may be removed; possibly `Infinity`. It only cleans up. */
       expiresAtMs: number;
@@ -20,7 +21,15 @@ export interface StoreDriver {
    */
   update(ids: string[], change: (values: (Uint8Array | undefined)[], nowMs: number) => Write[]): Promise<void>;
   /** A small page of the ids that start with `prefix`, and a cursor unless it is the last. Only `limiter.list` needs it. */
-  list?(prefix: string, cursor?: string): Promise<{ ids: string[]; cursor?: string | undefined }>;
+  list?(
+    prefix: string,
+    cursor?: string,
+  ): Promise<{
+    /** In any order. Repeats do no harm. */
+    ids: string[];
+    /** Passed to the next call. Leave it out when there are no more. */
+    cursor?: string | undefined;
+  }>;
   /** The most ids that one `update` can take, from 10. Default: 1,024. A joint decision is never split. */
   readonly maxIds?: number | undefined;
 }

@@ -7,6 +7,7 @@ import { DriverStore } from './store.ts';
 export { checkStore } from './check.ts';
 export type { StoreDriver, Write } from './driver.ts';
 
+/** The options of `customStore`. */
 export type CustomStoreOptions = SharedOptions;
 
 /** A store on any database for which you write a driver. Try the driver with `checkStore` first. */

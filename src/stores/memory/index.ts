@@ -9,6 +9,7 @@ import { warnIfOneOfSeveral } from './several-processes.ts';
 import { Space } from './space.ts';
 import { MemoryTable } from './table.ts';
 
+/** The options of `memoryStore`. */
 export interface MemoryStoreOptions {
   /** Default: the system's. */
   clock?: Clock | undefined;

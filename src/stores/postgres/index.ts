@@ -8,6 +8,7 @@ import { adapterFor, type PostgresClient } from './clients.ts';
 import { PostgresDriver } from './driver.ts';
 import { Table } from './table.ts';
 
+/** The options of `postgresStore`. */
 export interface PostgresStoreOptions extends SqlOptions {
   /**
    * Your own client: a Pool or Client of `pg`, the `sql` of postgres.js, or a PGlite. It is never closed. A pool may be

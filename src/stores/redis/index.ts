@@ -10,6 +10,7 @@ import { Router } from './router.ts';
 import { throughShardedProxy } from './sharded-proxy.ts';
 import { RedisStore } from './store.ts';
 
+/** The options of `redisStore`. */
 export interface RedisStoreOptions extends SharedOptions {
   /** Your own client: ioredis, iovalkey, node-redis, Valkey Glide or Upstash. It is never closed. */
   client: RedisClient;

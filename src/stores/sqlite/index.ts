@@ -7,6 +7,7 @@ import type { Store } from '../types.ts';
 import { checkDatabase, isClosed, type SqliteDatabase } from './connection.ts';
 import { SqliteDriver } from './driver.ts';
 
+/** The options of `sqliteStore`. */
 export interface SqliteStoreOptions extends SqlOptions {
   /** Your own database: of better-sqlite3, `node:sqlite` or `bun:sqlite`. It is never closed. */
   database: SqliteDatabase;
