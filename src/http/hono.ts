@@ -26,7 +26,7 @@ export type RateLimitOptions = Options<Args, Awaitable<Response>>;
 
 /** What `@hono/node-server` puts in `c.env`. */
 interface NodeBindings {
-  incoming?: { socket?: NodeSocket; url?: string };
+  incoming?: { socket?: NodeSocket; url?: string; originalUrl?: string };
   outgoing?: NodeResponse;
 }
 
@@ -92,7 +92,8 @@ function nodeBindings(c: Context): NodeBindings | undefined {
 /** A Request's URL has lost its dot segments, and under `app.mount` its start. Node's has neither. */
 function sentTo(c: Context): SentRequest {
   const sent = sentByWeb(c.req.raw);
-  const target = nodeBindings(c)?.incoming?.url;
+  const incoming = nodeBindings(c)?.incoming;
+  const target = incoming?.originalUrl ?? incoming?.url;
   return target === undefined ? sent : { ...sent, target };
 }
 

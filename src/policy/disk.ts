@@ -3,7 +3,7 @@ import type { Stats } from 'node:fs';
 import { configError } from '../http/core/options.ts';
 import { kindOnly } from '../limits/check.ts';
 import { printable } from './reading/mistakes.ts';
-import { plainText } from './reading/text.ts';
+import { plainText } from './reading/plain-text.ts';
 import { MAX_TEXT_LENGTH, TOO_LONG } from './reading/tree.ts';
 
 const REASONS: Record<string, string> = {

@@ -18,7 +18,7 @@ import { HeldPermit } from '../limiter/permit.ts';
 import { acquirePrepared } from '../limiter/prepared.ts';
 import { describe } from '../limits/check.ts';
 import { warnOnce } from '../warn.ts';
-import { keyOf, tierOf, type Values } from './keys.ts';
+import { RequestKeys, type Values } from './keys.ts';
 import { RuleLimiters } from './limiters.ts';
 import { Matcher } from './matching/matcher.ts';
 import { Clients, RequestView } from './matching/request.ts';
@@ -69,8 +69,10 @@ export class PolicyEnforcer implements Enforcer<RuleEntry> {
     if (matcher.denies(view)) return 'denied';
     if (matcher.exempts(view)) return 'exempt';
     const rules = matcher.rulesFor(view);
-    const entriesBy = (values: Values | undefined) =>
-      rules.map((rule) => limiters.entry(rule, keyOf(rule, view, values), tierOf(rule, view, values)));
+    const entriesBy = (values: Values | undefined) => {
+      const keys = new RequestKeys(view, values);
+      return rules.map((rule) => limiters.entry(rule, keys.keyOf(rule), keys.tierOf(rule)));
+    };
     const values = readsValues ? valuesFor(rules, request) : undefined;
     return values instanceof Promise ? values.then(entriesBy) : entriesBy(values);
   }

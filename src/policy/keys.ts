@@ -20,71 +20,97 @@ export function shortened(text: string): string {
   return text.length <= MAX_PART_LENGTH ? text : `sha256:${digestOf(text)}`;
 }
 
-export function keyOf(rule: Rule, request: RequestView, values: Values | undefined): Key {
-  if (rule.key.length === 1) return partOf(rule.key[0], rule, request, values);
-  return rule.key.flatMap((source) => partOf(source, rule, request, values));
-}
+type Part = Key | null | undefined;
 
-function partOf(source: Source, rule: Rule, request: RequestView, values: Values | undefined): Key {
-  const part = read(source, rule, request, values);
-  return Array.isArray(part) && part.length > 0
-    ? part.map((each) => orAddress(each, request))
-    : orAddress(part, request);
-}
+/** One request's keys and tiers. A client chooses how long a part is, so each is read once, however many rules ask. */
+export class RequestKeys {
+  readonly #request: RequestView;
+  readonly #values: Values | undefined;
+  /** By source, for a query and a cookie. */
+  #parsed: Map<string, string | undefined> | undefined;
+  #decoded: Map<string, string> | undefined;
+  #digests: Map<string, string> | undefined;
 
-function orAddress<Part>(part: Part | null | undefined, request: RequestView) {
-  if (part === undefined || part === null || part === '' || (Array.isArray(part) && part.length === 0)) {
-    return request.addressKey;
+  constructor(request: RequestView, values: Values | undefined) {
+    this.#request = request;
+    this.#values = values;
   }
-  return typeof part === 'string' ? shortened(part) : part;
-}
 
-/** One of the rule's tiers, or none. */
-export function tierOf(rule: Rule, request: RequestView, values: Values | undefined): string | undefined {
-  if (typeof rule.tier !== 'object') return rule.tier;
-  const name = String(read(rule.tier, rule, request, values) ?? '');
-  return Object.hasOwn(rule.options.tiers as object, name) ? name : undefined;
-}
+  keyOf(rule: Rule): Key {
+    if (rule.key.length === 1) return this.#partOf(rule.key[0], rule);
+    return rule.key.flatMap((source) => this.#partOf(source, rule));
+  }
 
-function read({ kind, name }: Source, rule: Rule, request: RequestView, values: Values | undefined) {
-  switch (kind) {
-    case 'address':
-      return request.addressKey;
-    case 'global':
-      return 'global';
-    case 'method':
-      return request.method;
-    case 'host':
-      return request.host;
-    case 'path':
-      return request.path.tidied.text || '/';
-    case 'header': {
-      const value = request.header(name);
-      return typeof value === 'string' ? value : undefined;
+  /** One of the rule's tiers, or none. */
+  tierOf(rule: Rule): string | undefined {
+    if (typeof rule.tier !== 'object') return rule.tier;
+    const name = String(this.#read(rule.tier, rule) ?? '');
+    return name !== '' && Object.hasOwn(rule.options.tiers as object, name) ? name : undefined;
+  }
+
+  #partOf(source: Source, rule: Rule): Key {
+    const part = this.#read(source, rule);
+    return Array.isArray(part) && part.length > 0 ? part.map((each) => this.#orAddress(each)) : this.#orAddress(part);
+  }
+
+  #orAddress<Given>(part: Given | null | undefined) {
+    if (part === undefined || part === null || part === '' || (Array.isArray(part) && part.length === 0)) {
+      return this.#request.addressKey;
     }
-    case 'query':
-      return request.query(name);
-    case 'cookie':
-      return request.cookie(name);
-    case 'param':
-      return paramOf(name, rule, request);
-    case 'value':
-      return values?.get(name);
+    if (typeof part !== 'string' || part.length <= MAX_PART_LENGTH) return part;
+    this.#digests ??= new Map();
+    return once(this.#digests, part, shortened);
+  }
+
+  #read({ kind, name, text }: Source, rule: Rule): Part {
+    const request = this.#request;
+    switch (kind) {
+      case 'address':
+        return request.addressKey;
+      case 'global':
+        return 'global';
+      case 'method':
+        return request.method;
+      case 'host':
+        return request.isHostDoubtful ? undefined : request.host;
+      case 'path':
+        return request.path.tidied.text || '/';
+      case 'header': {
+        const value = request.header(name);
+        return typeof value === 'string' ? value : undefined;
+      }
+      case 'query':
+      case 'cookie':
+        this.#parsed ??= new Map();
+        return once(this.#parsed, text, () => request[kind](name));
+      case 'param':
+        return this.#paramOf(name, rule);
+      case 'value':
+        return this.#values?.get(name);
+    }
+  }
+
+  #paramOf(name: string, rule: Rule): string | undefined {
+    const { path } = this.#request;
+    const tidied = paramIn(path.tidied, name, rule);
+    if (tidied !== undefined && !path.isDoubtful) return tidied;
+    const raw = paramIn(path.sent, name, rule);
+    this.#decoded ??= new Map();
+    const sent = raw && once(this.#decoded, raw, decodeOnce);
+    // `/users/7/../8` names two users, and the server may take either.
+    return tidied === undefined || sent === undefined || sent === tidied ? (tidied ?? sent) : undefined;
   }
 }
 
-function paramOf(name: string, { match }: Rule, { path }: RequestView): string | undefined {
-  const paramIn = (reading: Reading): string | undefined => {
-    for (const { paths } of match) {
-      const value = paths?.param(name, reading);
-      if (value !== undefined) return value;
-    }
-    return undefined;
-  };
-  const tidied = paramIn(path.tidied);
-  if (tidied !== undefined && !path.isDoubtful) return tidied;
-  const raw = paramIn(path.sent);
-  const sent = raw && decodeOnce(raw);
-  // `/users/7/../8` names two users, and the server may take either.
-  return tidied === undefined || sent === undefined || sent === tidied ? (tidied ?? sent) : undefined;
+function paramIn(reading: Reading, name: string, { match }: Rule): string | undefined {
+  for (const { paths } of match) {
+    const value = paths?.param(name, reading);
+    if (value !== undefined) return value;
+  }
+  return undefined;
+}
+
+function once<Result>(known: Map<string, Result>, text: string, find: (text: string) => Result): Result {
+  if (!known.has(text)) known.set(text, find(text));
+  return known.get(text) as Result;
 }

@@ -6,7 +6,7 @@ import { readMatch } from './reading/match.ts';
 import { Mistakes } from './reading/mistakes.ts';
 import { RULE_FIELDS, readRule } from './reading/rule.ts';
 import { treeOfText } from './reading/text.ts';
-import { isBlank, type Tree, treeOfObject, Unreadable } from './reading/tree.ts';
+import { fieldOf, isBlank, type Tree, treeOfObject, Unreadable } from './reading/tree.ts';
 import { booleanOf, countOf, hintsFor, itemsOf, readChoice, readFields, shown } from './reading/values.ts';
 import type { Match, Rule, RuleSet } from './types.ts';
 import { warningsOf } from './warnings.ts';
@@ -99,6 +99,10 @@ function readRules(tree: Tree, mistakes: Mistakes): Rule[] {
     mistakes.add(tree, problem);
     return [];
   }
+  if (isByName(tree)) {
+    mistakes.add(tree, `rules is a list, with each name in its rule. Write, for example, ${EXAMPLE}.`);
+    return [];
+  }
   const rules = new Map<string, Rule>();
   for (const [index, item] of items.entries()) {
     mistakes.part = `rules[${index}]`;
@@ -111,6 +115,11 @@ function readRules(tree: Tree, mistakes: Mistakes): Rule[] {
   }
   return [...rules.values()];
 }
+
+const isByName = (tree: Tree): boolean =>
+  tree.kind === 'fields' &&
+  fieldOf(tree, 'name') === undefined &&
+  tree.fields.some(({ value }) => value.kind === 'fields' && fieldOf(value, 'limits') !== undefined);
 
 /** It may be blank, as when its only item is commented out. */
 function readMatches(tree: Tree | undefined, name: string, mistakes: Mistakes): Match[] {

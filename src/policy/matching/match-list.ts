@@ -69,6 +69,7 @@ export class MatchList {
   }
 
   #candidates(request: RequestView): readonly number[] {
+    if (this.#byHost.size > 0 && request.isHostDoubtful) return [...this.#matches.keys()];
     const ofHost = this.#byHost.size === 0 ? undefined : this.#byHost.get(request.host);
     if (this.#byPath === undefined && ofHost === undefined) return this.#others;
     const found = ofHost === undefined ? this.#others.slice() : this.#others.concat(ofHost);

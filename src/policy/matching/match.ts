@@ -9,7 +9,7 @@ export function holds(match: Match, request: RequestView, reading: ReadingName, 
   const { methods, paths, hosts, addresses } = match;
   if (methods !== undefined && !methods.has(request.method)) return false;
   if (paths !== undefined && !(request.path.isDoubtful ? inDoubt : paths.has(request.path[reading]))) return false;
-  if (hosts !== undefined && !hosts.has(request.host)) return false;
+  if (hosts !== undefined && !(request.isHostDoubtful ? inDoubt : hosts.has(request.host))) return false;
   for (const [name, values] of match.headers) if (!hasHeader(values, request.header(name), inDoubt)) return false;
   if (addresses !== undefined && !addresses.has(request.point)) return false;
   for (const other of match.not) if (holds(other, request, reading, !inDoubt)) return false;

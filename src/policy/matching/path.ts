@@ -6,6 +6,7 @@ export class Reading {
   readonly text: string;
   readonly #cased: string;
   #segments: readonly string[] | undefined;
+  #casedSegments: readonly string[] | undefined;
 
   constructor(path: string) {
     this.#cased = path.endsWith('/') ? path.slice(0, -1) : path;
@@ -19,7 +20,8 @@ export class Reading {
 
   /** In the letter case in which they were sent. */
   get casedSegments(): readonly string[] {
-    return segmentsOf(this.#cased);
+    this.#casedSegments ??= segmentsOf(this.#cased);
+    return this.#casedSegments;
   }
 }
 

@@ -33,6 +33,7 @@ export class Clients {
 }
 
 const PORT = /:\d*$/;
+const PLAIN_HOST = /^(?:[\w.-]*|\[[\da-f:.]+\])$/;
 
 /** Without its port, its closing dot or its capitals. */
 export function bareHost(host: string): string {
@@ -48,6 +49,7 @@ export class RequestView {
   #method: string | undefined;
   #path: Path | undefined;
   #host: string | undefined;
+  #isHostDoubtful: boolean | undefined;
   #client: Client | undefined;
   #headers: Map<string, HeaderValue> | undefined;
   #query: URLSearchParams | undefined;
@@ -72,6 +74,12 @@ export class RequestView {
   get host(): string {
     this.#host ??= bareHost(this.#request.host ?? '');
     return this.#host;
+  }
+
+  /** Servers cut `a.example:x` and `x@a.example` down to a name, each in its own way. */
+  get isHostDoubtful(): boolean {
+    this.#isHostDoubtful ??= !PLAIN_HOST.test(this.host);
+    return this.#isHostDoubtful;
   }
 
   get addressKey(): AddressKey {

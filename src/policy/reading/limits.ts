@@ -13,7 +13,12 @@ const ALGORITHM_NAMES = Object.keys(ALGORITHMS) as (keyof typeof ALGORITHMS)[];
 
 /** Without this, `{ limit: 5, per: 1m }` would be read as two limits named `limit` and `per`. */
 const isOneLimit = ({ fields }: Fields): boolean =>
-  fields.some(({ name, value }) => name === 'algorithm' || (name === 'per' && !/\/|per /.test(String(plainOf(value)))));
+  fields.some(
+    ({ name, value }) =>
+      name === 'algorithm' ||
+      ((name === 'limit' || name === 'capacity') && typeof countOf(value) === 'number') ||
+      (name === 'per' && value.kind === 'scalar' && !/\/|per /.test(String(value.value))),
+  );
 
 export function readLimits(tree: Tree, mistakes: Mistakes): Limits | undefined {
   const countBefore = mistakes.count;

@@ -78,7 +78,7 @@ function readMethods(tree: Tree, mistakes: Mistakes): Set<string> {
 }
 
 function readMethod(tree: Tree, mistakes: Mistakes): string | undefined {
-  const text = readText(tree, 'method', 'POST', mistakes);
+  const text = readText(tree, 'method', 'POST', mistakes)?.trim();
   if (text === undefined || METHODS.includes(text.toUpperCase())) return text?.toUpperCase();
   const meant = /^(\*|all|any)$/i.test(text) ? undefined : nearest(text, METHODS);
   const advice = meant
@@ -88,7 +88,7 @@ function readMethod(tree: Tree, mistakes: Mistakes): string | undefined {
 }
 
 function readHost(tree: Tree, mistakes: Mistakes): string | undefined {
-  const text = readText(tree, 'host', 'api.example.com', mistakes);
+  const text = readText(tree, 'host', 'api.example.com', mistakes)?.trim();
   if (text === undefined || HOST.test(text)) return text && bareHost(text);
   const advice = /[\x80-\uffff]/.test(text)
     ? 'Write it as clients send it, in its xn-- form.'

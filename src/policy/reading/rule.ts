@@ -161,9 +161,15 @@ function readCost(tree: Tree, limits: readonly NamedLimit[] | undefined, mistake
   return Object.fromEntries(tree.fields.map(({ name, value }) => [name, readUnits(value, `cost.${name}`) as number]));
 }
 
+/** JSON has no number for a block that never ends, and few know YAML's. */
+function lengthOf(tree: Tree): unknown {
+  if (tree.kind === 'list') return tree.items.map(lengthOf);
+  return plainOf(tree) === 'Infinity' ? Infinity : plainOf(tree);
+}
+
 function readBlocks(fields: RuleFields, mistakes: Mistakes): Pick<LimiterOptions, 'blockFor' | 'forgetAfter'> {
-  const blockFor = fields.blockFor && (plainOf(fields.blockFor) as LimiterOptions['blockFor']);
-  const forgetAfter = fields.forgetAfter && (plainOf(fields.forgetAfter) as LimiterOptions['forgetAfter']);
+  const blockFor = fields.blockFor && (lengthOf(fields.blockFor) as LimiterOptions['blockFor']);
+  const forgetAfter = fields.forgetAfter && (lengthOf(fields.forgetAfter) as LimiterOptions['forgetAfter']);
   if (fields.blockFor) mistakes.attempt(fields.blockFor, () => readPenalty({ blockFor }));
   if (fields.forgetAfter) {
     mistakes.attempt(fields.forgetAfter, () => readPenalty({ blockFor: fields.blockFor && 0, forgetAfter }));

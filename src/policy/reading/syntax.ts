@@ -52,7 +52,9 @@ export function parseSyntax(text: string, folds: readonly Fold[]): Syntax {
   const composer = new Composer({ uniqueKeys: false, schema: 'core', merge: false, resolveKnownTags: false });
   const [document, ...others] = composer.compose(tokens(), true, text.length);
   const problems = [...document.errors, ...document.warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED')];
-  const mistakes = problems.map(({ pos, code, message }) => ({
+  // Tabs bring a train of other errors, which would hide the cause.
+  const tabs = problems.filter(({ code }) => code === 'TAB_AS_INDENT');
+  const mistakes = (tabs.length > 0 ? tabs : problems).map(({ pos, code, message }) => ({
     line: lineAt(Math.min(pos[0], text.length - 1)),
     message: `This is not valid YAML or JSON: ${message.slice(0, 200)}. ${ADVICE[code] ?? INDENT}`,
   }));

@@ -1,8 +1,9 @@
 // From YAML or JSON text to a tree, with its aliases and merges resolved.
-import { isAlias, isMap, isScalar, isSeq, type ParsedNode, type YAMLMap, type YAMLSeq } from 'yaml';
+import { isAlias, isMap, isScalar, isSeq, type ParsedNode, type Scalar, type YAMLMap, type YAMLSeq } from 'yaml';
 import { describe } from '../../limits/check.ts';
 import { FOLD_WORD, type Fold, fold } from './fold.ts';
 import type { Mistakes } from './mistakes.ts';
+import { plainText } from './plain-text.ts';
 import { parseSyntax, type Syntax } from './syntax.ts';
 import {
   type Field,
@@ -16,8 +17,8 @@ import {
   Unreadable,
 } from './tree.ts';
 
-/** Without a byte-order mark, and with every kind of line end as `\n`. */
-export const plainText = (text: string): string => text.replace(/^\ufeff/, '').replace(/\r\n?/g, '\n');
+const FENCE = /^\s*```/;
+const CURLY_QUOTED = /^[‘“„].*[’”“]$/;
 
 /** Nothing, if its syntax has mistakes. */
 export function treeOfText(given: string, mistakes: Mistakes): Tree | undefined {
@@ -25,6 +26,7 @@ export function treeOfText(given: string, mistakes: Mistakes): Tree | undefined 
   const text = plainText(given);
   if (text.includes('\0'))
     throw new Unreadable('This is not text, or not all of it has been written. Save it as UTF-8.');
+  if (FENCE.test(text)) throw new Unreadable('It is in a Markdown code block. Take out the lines with ```.', 1);
   const { folded, folds } = fold(text);
   let builder = new TreeBuilder(parseSyntax(folded, folds), folds);
   // A run that was no list, such as one in a comment, must be read as it was written.
@@ -71,12 +73,22 @@ class TreeBuilder {
     let tree: Tree;
     if (isSeq(node)) tree = { kind: 'list', line, items: this.#items(node, depth + 1, line) };
     else if (isMap(node)) tree = { kind: 'fields', line, fields: this.#fields(node, depth + 1) };
-    else tree = { kind: 'scalar', line, value: node.value, written: node.source };
+    else tree = this.#scalar(node, line);
     if (node.anchor) {
       this.#anchors.set(node.anchor, { tree, count: this.#count - countBefore, height: this.#deepest - depth });
     }
     this.#deepest = Math.max(this.#deepest, deepestBefore);
     return tree;
+  }
+
+  /** Such text would be taken, and then match nothing. It is not shown, since it may be a secret. */
+  #scalar({ value, source, type }: Scalar.Parsed, line: number): Tree {
+    if (source.includes('\ufffd')) {
+      this.mistakes.push({ line, message: 'A character here is not UTF-8. Save the file as UTF-8.' });
+    } else if (type === 'PLAIN' && CURLY_QUOTED.test(source)) {
+      this.mistakes.push({ line, message: `These quotes are curly. Write straight ones: ' or ".` });
+    }
+    return { kind: 'scalar', line, value, written: source };
   }
 
   #follow(name: string, depth: number, line: number): Tree {

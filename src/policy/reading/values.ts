@@ -40,7 +40,7 @@ export function readChoice<const Choice extends string>(
   choices: readonly Choice[],
   mistakes: Mistakes,
 ): Choice | undefined {
-  const text = readText(tree, name, choices[0], mistakes);
+  const text = readText(tree, name, choices[0], mistakes)?.trim();
   if (text === undefined || choices.includes(text as Choice)) return text as Choice | undefined;
   return mistakes.add(tree, `${name} cannot be ${describe(text)}. ${adviceOn(text, choices)}`);
 }
