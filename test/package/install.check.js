@@ -99,7 +99,13 @@ describe('the packed file', () => {
 
   test('holds the build, the licence and the README, and nothing else', () => {
     const installed = join(project, 'node_modules/headgate');
-    expect(readdirSync(installed).sort()).toEqual(['LICENSE', 'README.md', 'dist', 'package.json']);
+    expect(readdirSync(installed).sort()).toEqual([
+      'LICENSE',
+      'README.md',
+      'dist',
+      'package.json',
+      'policy.schema.json',
+    ]);
     expect(readdirSync(join(installed, 'dist')).filter((file) => !/\.(c?js|d\.c?ts)$/.test(file))).toEqual([]);
   });
 

@@ -1,6 +1,9 @@
-import { readFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { manualClock, memoryStore } from 'headgate';
 import { parsePolicy } from 'headgate/policy';
+import { onTestFinished } from 'vitest';
 import { labelOf } from '../../src/limits/read-key.ts';
 import { PolicyEnforcer } from '../../src/policy/enforcer.ts';
 
@@ -46,4 +49,13 @@ export function mistakesOf(policy) {
     return error.message.split('\n  ').slice(1);
   }
   return [];
+}
+
+/** A path in a folder that lasts until the test ends. */
+export function scratchFile(content) {
+  const folder = mkdtempSync(join(tmpdir(), 'headgate-policy-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const path = join(folder, 'headgate.yaml');
+  if (content !== undefined) writeFileSync(path, content);
+  return path;
 }
