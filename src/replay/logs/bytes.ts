@@ -35,10 +35,16 @@ export async function* unpacked(raw: Chunks, name: string, warn: (problem: strin
 }
 
 /** The first bytes in hex, and all the chunks still. */
-async function withSignature(chunks: Chunks): Promise<[signature: string, chunks: Chunks]> {
+async function withSignature(raw: Chunks): Promise<[signature: string, chunks: Chunks]> {
+  const [start, chunks] = await withStart(raw, SIGNATURE_BYTES);
+  return [start.toString('hex'), chunks];
+}
+
+/** The first bytes, and all the chunks still. The first chunk holds all of those bytes. */
+export async function withStart(chunks: Chunks, bytes: number): Promise<[start: Buffer, chunks: Chunks]> {
   const iterator = chunks[Symbol.asyncIterator]();
   let start = Buffer.alloc(0);
-  while (start.length < SIGNATURE_BYTES) {
+  while (start.length < bytes) {
     const { done, value } = await iterator.next();
     if (done) break;
     start = Buffer.concat([start, value]);
@@ -47,7 +53,7 @@ async function withSignature(chunks: Chunks): Promise<[signature: string, chunks
     yield start;
     yield* { [Symbol.asyncIterator]: () => iterator };
   }
-  return [start.toString('hex', 0, SIGNATURE_BYTES), all()];
+  return [start.subarray(0, bytes), all()];
 }
 
 /** Fed by hand, since a stream that fails drops what it has unpacked but not yet given. */

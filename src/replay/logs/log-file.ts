@@ -3,6 +3,7 @@ import { unpacked } from './bytes.ts';
 import { clientOf } from './client.ts';
 import { Entry } from './entry.ts';
 import type { FileContext } from './formats/format.ts';
+import { objectPerLine } from './json-objects.ts';
 import { LineParser, type Parsed } from './line-parser.ts';
 import { type LineKind, LineSplitter } from './lines.ts';
 import type { Settings } from './options.ts';
@@ -32,6 +33,7 @@ export class LogFile {
   private readonly parser: LineParser;
   private readonly splitter = new LineSplitter((text, kind) => this.takeLine(text, kind));
   private readonly raw: AsyncGenerator<Buffer>;
+  private readonly text: AsyncGenerator<Buffer>;
   private readonly chunks: AsyncGenerator<Buffer>;
   private unsplit: Buffer = Buffer.alloc(0);
   private entries: Entry[] = [];
@@ -51,7 +53,8 @@ export class LogFile {
     this.context = { times: new TimeReader(settings.zone), names: settings.names, isUnended: false };
     this.parser = new LineParser(settings.format, this.context);
     this.raw = this.readRaw();
-    this.chunks = unpacked(this.raw, source.name, (problem) => tally.warn(`${source.name} ${problem}`));
+    this.text = unpacked(this.raw, source.name, (problem) => tally.warn(`${source.name} ${problem}`));
+    this.chunks = objectPerLine(this.text);
   }
 
   /** The next requests: at least `count`, unless the file ends first. */
@@ -72,8 +75,7 @@ export class LogFile {
   }
 
   async close(): Promise<void> {
-    await this.chunks.return(undefined);
-    await this.raw.return(undefined);
+    for (const stage of [this.chunks, this.text, this.raw]) await stage.return(undefined);
   }
 
   private async *readRaw(): AsyncGenerator<Buffer> {

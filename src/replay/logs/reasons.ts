@@ -25,11 +25,11 @@ export const OTHER_FORMAT = new Skip(
 export const CUT_SHORT = new Skip('cut short', FORMATS_ADVICE);
 export const TOO_LONG = new Skip(
   'longer than 1 MB',
-  "A log has one request on each line. For a JSON array, pipe it in through jq -c '.[]'.",
+  "A log has one request on each line. For a list inside a JSON object, pipe it in through jq -c '.NAME[]'.",
 );
 export const BAD_JSON = new Skip(
   'not one whole JSON object',
-  "A JSON log has one object on each line. Pipe it in through jq -c, or for an array jq -c '.[]'.",
+  'A JSON log has one object on each line, or is one array of them. To find the mistake, pipe it through jq.',
 );
 export const EXTRA_COLUMNS = new Skip(
   'more columns than the heading',

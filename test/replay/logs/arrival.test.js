@@ -71,6 +71,41 @@ test.each([
   }
 });
 
+describe('JSON that is not an object on each line', () => {
+  const records = range(3, (index) => ({ ts: 1772366400, ip: '192.0.2.1', req: { url: `/${index}}"],{\\` } }));
+  const indented = (value) => JSON.stringify(value, null, 2);
+
+  test.each([
+    ['an array on one line', JSON.stringify(records)],
+    ['an indented array', indented(records)],
+    ['an indented array from Windows', `\ufeff${indented(records).replaceAll('\n', '\r\n')}`],
+    ['indented objects', textOf(records.map(indented))],
+    ['joined arrays', gzipSync(textOf(records.map((record) => JSON.stringify([record]))))],
+  ])('is read as %s, in chunks of any size', async (_, content) => {
+    for (const chunkBytes of [1, 65_536]) {
+      const log = await read(content, { chunkBytes });
+      expect([targetsOf(log), log.skipped]).toEqual([records.map(({ req }) => req.url), 0]);
+    }
+  });
+
+  test('may be longer than any line', async () => {
+    const long = range(30, () => ({ ...records[0], padding: 'x'.repeat(50_000) }));
+    expect(await read(JSON.stringify(long))).toMatchObject({ requests: 30, skipped: 0 });
+  });
+
+  test('has its skipped objects and other text named by their own lines', async () => {
+    const [whole, timeless] = [indented(records[0]), indented({ ip: '192.0.2.1', path: '/' })];
+    const log = await read([whole, timeless, 'junk', '{"cut": "sho', whole, whole.slice(0, 20)].join('\n'));
+    expect(log.requests).toBe(2);
+    expect(log.skippedLines.map(({ line, reason }) => `${line} ${reason}`)).toEqual([
+      '8 no time',
+      '12 not in a known format',
+      '13 not one whole JSON object',
+      '21 cut short',
+    ]);
+  });
+});
+
 describe('broken gzip', () => {
   const targets = range(3000, (index) => `/${index}`);
   const packed = gzipSync(textOf(targets.map((target, index) => lineAt(index, target))));
@@ -144,7 +179,7 @@ describe('a file of which nothing is understood', () => {
     ['other text', ['', 'Starting up', 'Ready'], /Line 2 \(not in a known format\):\n {2}Starting up\n.*--field time=/],
     ['JSON with other names', ['banner', '{"when":1772366400}'], /Line 2 \(no time\).*--field time=when/s],
     ['JSON with no address', ['{"ts":1772366400}'], /no client address.*--field address=/s],
-    ['indented JSON', JSON.stringify([{ ts: 1772366400 }], null, 2), /jq -c/],
+    ['broken JSON', "{'ts': 1772366400}", /through jq/],
     ['dates either way round', ['time,ip', '01/03/2026 12:00,192.0.2.1'], /day or the month first.*year first/s],
     ['zstd', Buffer.from('28b52ffd0000', 'hex'), /packed with zstd.*zstd -dc/],
   ])('is an error that says what to do: %s', async (_, content, message) => {

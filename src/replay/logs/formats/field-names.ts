@@ -14,7 +14,7 @@ export interface Field {
 
 /** The best name first. Letter case and punctuation do not count, so `client.ip` is `clientIP` too. */
 const USUAL_NAMES: Record<Role, string> = {
-  time: `StartUTC StartLocal start_time EdgeStartTimestamp request_creation_time msec timestamp timestamp_ms ts time
+  time: `StartUTC StartLocal start_time EdgeStartTimestamp request_creation_time msec timestamp_ms timestamp ts time
     time_iso8601 time_local datetime time_utc timestamp_utc event_time requestTimeEpoch TimeGenerated created_at`,
   date: 'date',
   address: `request.client_ip ClientHost client_ip client.address client_addr c-ip remote_addr remote_ip remote_address
