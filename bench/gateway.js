@@ -60,7 +60,8 @@ function batchTable(runs) {
     const batch = calls.filter(({ priority, at }) => priority === 'batch' && at >= startAt && at < endAt);
     return [BATCH_CASES[index].label, count((batch.length * 1000) / RUN_MS), time(p50Ms), time(p99Ms), refused];
   });
-  return table(['Batch work saturates', 'Batch calls a second', 'Interactive wait, p50', 'p99', '429s'], rows);
+  const waits = ['Interactive wait, p50', 'p99 (target: under 100 ms, with headroom)'];
+  return table(['Batch work saturates', 'Batch calls a second', ...waits, '429s (target: none)'], rows);
 }
 
 const FLOOD_CASES = [1, 3].flatMap((perSecond) => [1, 100].map((flood) => ({ perSecond, flood })));
@@ -79,7 +80,7 @@ function floodTable(runs) {
   return table(
     [
       'Calls a second from each of nine tenants',
-      'Each of the nine got',
+      'Each of the nine got (target: as with no flood)',
       'Their wait, p50',
       'p99',
       'The tenth got',
@@ -96,7 +97,7 @@ function tokensTable(runs) {
   const estimated = sumOf(calls, ({ prompt }) => guessTokens(prompt) + MAX_TOKENS);
   const counted = sumOf(runs, ({ countedTokens }) => countedTokens);
   return table(
-    [`Tokens of ${count(calls.length)} calls`, 'Count', 'Of those used'],
+    [`Tokens of ${count(calls.length)} calls`, 'Count', 'Of those used (target: within 2%, once settled)'],
     [row('Used, by the provider', used), row('Estimated', estimated), row('Counted after settling', counted)],
   );
 }
