@@ -15,6 +15,7 @@ import { listingTable } from './listing.js';
 import { bottleneckTable, farTable } from './load.js';
 import { NOT_MEASURED, tablesIn, withSection } from './page.js';
 import { POSTGRES_SECTIONS } from './postgres.js';
+import { replayTables } from './replay.js';
 import { fleetTable, freeingTable, pollingTable, sizesTable, waitersTable } from './scale.js';
 import { IS_STANDARD } from './settings.js';
 import { SQLITE_SECTIONS } from './sqlite.js';
@@ -51,6 +52,7 @@ export const SECTIONS = [
   { id: 'calendars', title: '10,000 customers in 400 time zones', makeTable: calendarTables },
   { id: 'bounds', title: 'Bounds on time and memory', makeTable: boundsTables },
   { id: 'fleet', title: 'A fleet of four workers', makeTable: fleetTable },
+  { id: 'replay', title: 'Replaying an access log', makeTable: replayTables },
   { id: 'gateway', title: 'An LLM gateway', makeTable: gatewayTables },
 ];
 
