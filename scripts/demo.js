@@ -1,5 +1,7 @@
-// `npm run demo`: starts examples/express and shows it limiting requests. With `-- --serve` it goes on serving.
+// `npm run demo`: starts examples/express and shows it limiting requests, then replays a log. With `-- --serve` it
+// goes on serving.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { REPLAY_ARGS, replayExample } from './replay-example.js';
 import { setUp } from './setup/index.js';
 import { startServer } from './start-server.js';
 
@@ -50,11 +52,13 @@ try {
   await showEach(7, 'POST', '/login', 'a bucket of 5 that gains 5 a minute');
   await showEach(4, 'POST', '/reports/export', 'a bucket of 30 that gains 1 a second; each request costs 10');
   await showFloodAndRecovery('GET', '/reports', 'a bucket of 100 that gains 20 a second');
+  if (!keepsServing) console.log('\nTo leave it serving: npm run demo -- --serve');
+  console.log('\nWhat a policy would have done to an hour of made-up traffic, from examples/replay:');
+  console.log(`\n$ headgate ${REPLAY_ARGS.join(' ')}`);
+  replayExample();
   if (keepsServing) {
     console.log(`\nStill serving; Ctrl-C stops it. Try: curl -i ${server.url}/reports`);
     await server.ended;
-  } else {
-    console.log('\nTo leave it serving: npm run demo -- --serve');
   }
 } finally {
   await server.stop();

@@ -1,4 +1,5 @@
 import { execFile } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { startRedis } from '../support/redis-server.js';
@@ -10,9 +11,13 @@ async function expectDemoToLimit(env, where) {
   expect(stdout).toContain(`counting ${where}`);
   expect(stdout).toMatch(/remaining 0 of 5\n {2}429 {2}remaining 0 of 5 {2}retry after \d+ s/);
   expect(stdout).toMatch(/429 .* of 100 {2}retry after 1 s\n {2}waiting 1 s\.\.\.\n {2}200 /);
+  const replayed = stdout.slice(stdout.indexOf('$ headgate replay'));
+  expect(replayed).toContain('Most refused');
+  expect(readFileSync('README.md', 'utf8')).toContain(`${replayed}\`\`\``);
 }
 
-test('the demo shows refusals and recovery in memory', () => expectDemoToLimit({ REDIS_URL: '' }, 'in memory'));
+test("the demo shows refusals and recovery in memory, then the README's replay", () =>
+  expectDemoToLimit({ REDIS_URL: '' }, 'in memory'));
 
 test('the demo shows them on Redis', async () => {
   const redis = await startRedis();

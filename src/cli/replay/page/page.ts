@@ -25,7 +25,7 @@ export function reportPage({ result, overTime, ruleCharts }: Replay, { paths, po
   const body =
     result.requests === 0
       ? html`<p>There is no request in the log.</p>`
-      : html`<section>${timeFigure('All requests', overTime)}${result.rules.length > 1 && rulesTable(result)}</section>
+      : html`<section>${timeFigure('Allowed and refused', overTime)}${result.rules.length > 1 && rulesTable(result)}</section>
 ${result.rules.map((rule, index) => ruleSection(rule, index, ruleCharts[index], isWholeStory(rule, result)))}`;
   return html`<!doctype html>
 <html lang="en">
