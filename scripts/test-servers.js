@@ -26,8 +26,8 @@ const MODES = {
   replay: { programs: ['nginx', 'chromium'] },
   twemproxy: { programs: ['redis-server', 'nutcracker'] },
   postgres: { programs: ['pgbouncer'], server: 'postgresql=18' },
-  command: { programs: ['redis-server', 'postgres'], betterSqlite: 'quick' },
-  proxies: { programs: ['nginx', 'caddy', 'traefik'] },
+  command: { programs: ['redis-server', 'postgres', 'openssl'], betterSqlite: 'quick' },
+  proxies: { programs: ['nginx', 'caddy', 'traefik', 'python3'] },
   next: { programs: ['redis-server'], packageFolders: ['test/runtimes/next'] },
   peers: { programs: ['redis-server'], packageFolders: ['test/peers/oldest'] },
 };

@@ -16,7 +16,7 @@ const APT_PACKAGES = {
   luacheck: ['lua-check'],
   postgres: ['postgresql'],
 };
-const CONDA_PACKAGES = { postgres: 'postgresql' };
+const CONDA_PACKAGES = { postgres: 'postgresql', python3: 'python' };
 const HOMEBREW_FORMULAS = { 'redis-server': 'redis', postgres: 'postgresql' };
 const NOT_ON_CONDA_FORGE = ['luacheck', 'nutcracker', 'chromium'];
 /** Debian lacks Traefik, and its Caddy is older than the example's config. */

@@ -13,6 +13,8 @@ stdout.on('error', (error: NodeJS.ErrnoException) => {
 });
 // A service outlives the reader of its log.
 stderr.on('error', () => {});
+// Standard output is for results, but node-redis 5 prints a stack there each time that it misses the Sentinels.
+console.log = () => {};
 
 const status = await run(process.argv.slice(2), {
   terminal,

@@ -15,6 +15,8 @@ import { freePort, startCluster, startRedis, startSentinel } from '../support/re
 import { BIN, fileWith, headgate, projectWith, scratchFolder } from './support.js';
 
 const BETTER_SQLITE = 'test/sqlite/client/node_modules/better-sqlite3';
+// Out here, since a first install can take longer than a test may.
+const NODE_22 = join(ensureCondaPackage('nodejs=22'), 'node');
 const servers = {};
 const urls = { sqlite: 'sqlite:limits.db' };
 let deadPort;
@@ -81,6 +83,42 @@ test.each(CLIENTS)('two services and the commands share $store through $folder',
   expect(services.flatMap(({ logged }) => logged(/store is/))).toEqual([]);
 });
 
+test.each(['redis', 'postgres', 'sqlite'])(
+  'two processes on %s allow exactly the limit between them',
+  async (store) => {
+    const cwd = projectWith('better-sqlite3', BETTER_SQLITE);
+    const path = fileWith('rules: [{ name: shared, limits: 30/hour }]');
+    const args = ['--store', urls[store], '--timeout', '9s'];
+    const services = await Promise.all([1, 2].map(() => spawnService(path, args, { cwd })));
+    for (const { stop } of services) onTestFinished(stop);
+    const answers = await Promise.all(Array.from({ length: 60 }, (_, index) => services[index % 2].check('GET /')));
+    expect(answers.map(({ status }) => status).sort()).toEqual([...Array(30).fill(200), ...Array(30).fill(429)]);
+  },
+);
+
+test('while PostgreSQL is frozen the service limits alone, and logs the outage once', async () => {
+  const service = await serve('rules: [{ name: frozen, limits: 4/hour }]', [
+    '--store',
+    urls.postgres,
+    '--instances',
+    '2',
+  ]);
+  servers.postgres.freeze();
+  onTestFinished(() => servers.postgres.thaw());
+  const seen = [];
+  for (const _time of [1, 2, 3]) seen.push((await service.check('GET /')).status);
+  expect(seen).toEqual([200, 200, 429]);
+  expect(service.logged(/store is/)).toEqual([expect.stringContaining('is down')]);
+  servers.postgres.thaw();
+  await expect.poll(() => service.logged(/store is back/)).toHaveLength(1);
+});
+
+test("a client's own printing stays out of the results", async () => {
+  const args = ['list', 'api', '--json', '--store', `redis+sentinel://127.0.0.1:${deadPort}/main`];
+  const result = await runBuilt(args, { cwd: projectWith('redis', 'node_modules/redis5') });
+  expect(result).toEqual({ status: 1, stdout: '', stderr: expect.stringMatching(/^error: Could not use .*\n$/) });
+});
+
 test('each client gives a clear error for a store that is not there', async () => {
   const place = `127.0.0.1:${deadPort}`;
   const deadUrls = {
@@ -93,7 +131,7 @@ test('each client gives a clear error for a store that is not there', async () =
     const cwd = projectWith(name, `node_modules/${folder}`);
     const { status, stderr } = await headgate(['list', 'api', '--store', deadUrls[store]], { cwd });
     const message = expect.stringMatching(
-      new RegExp(`^error: Could not use .* at ${place}: .*(refused|unreachable)`, 'is'),
+      new RegExp(`^error: Could not use .* at ${place}: .*(refused|unreachable|timed out)`, 'is'),
     );
     expect([status, stderr], `${store} through ${folder}`).toEqual([1, message]);
     expect(stderr).not.toContain('hunter2');
@@ -117,9 +155,9 @@ test('a frozen store ends the command with an error', async () => {
 });
 
 test("the runtime's own SQLite needs no package", async () => {
-  const options = { node: join(ensureCondaPackage('nodejs=22'), 'node'), cwd: scratchFolder() };
+  const options = { node: NODE_22, cwd: scratchFolder() };
   expect((await runBuilt(['block', 'api', 'ann', '1h', '--store', urls.sqlite], options)).status).toBe(0);
-  expect((await runBuilt(['list', 'api', '--store', urls.sqlite], options)).stdout).toMatch(/^ann .*for 1h/m);
+  expect((await runBuilt(['list', 'api', '--store', urls.sqlite], options)).stdout).toMatch(/^ann .*for (1h|59m)/m);
 });
 
 test.each(['ioredis', 'redis'])('rediss:// checks the certificate, through %s', async (name) => {

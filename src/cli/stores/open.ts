@@ -81,6 +81,8 @@ function reasonOf(error: Error): string {
   if (error instanceof HeadgateError && error.cause instanceof Error) return reasonOf(error.cause);
   // A name with several addresses fails once for each, under an empty message.
   if (error instanceof AggregateError && error.errors.length > 0) return reasonOf(error.errors[0]);
+  // All that a Cluster client may say of a node that is not there.
+  if (error.message === 'Connection is closed.') return 'The connection was refused, or closed at once';
   return (error.message || String(error)).trim().replace(/\.$/, '');
 }
 
