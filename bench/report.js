@@ -17,6 +17,7 @@ import { NOT_MEASURED, tablesIn, withSection } from './page.js';
 import { POSTGRES_SECTIONS } from './postgres.js';
 import { replayTables } from './replay.js';
 import { fleetTable, freeingTable, pollingTable, sizesTable, waitersTable } from './scale.js';
+import { serviceTables } from './service.js';
 import { IS_STANDARD } from './settings.js';
 import { SQLITE_SECTIONS } from './sqlite.js';
 import { measureTraffic } from './traffic.js';
@@ -44,6 +45,7 @@ export const SECTIONS = [
   { id: 'far', title: 'One store, on a far but idle Redis', makeTable: farTable },
   { id: 'express', title: 'Express under wrk, in memory', measureSpeed: measureExpress },
   { id: 'express-redis', title: 'Express under wrk, on Redis', isOnRedis: true, measureSpeed: measureExpress },
+  { id: 'service', title: 'The service under wrk, with ten rules', makeTable: serviceTables },
   { id: 'size', title: 'Memory per key, after one call', makeTable: sizesTable },
   { id: 'freeing', title: 'Freeing expired keys', makeTable: freeingTable },
   { id: 'listing', title: 'Listing 1,000,000 keys', makeTable: listingTable },

@@ -4,14 +4,11 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { send } from '../http/support/client.js';
 import { freePort } from '../support/redis-server.js';
 import { until } from '../support/until.js';
-import { EXAMPLES, startApp, startProxy } from './proxy-servers.js';
+import { EXAMPLES, patient, startApp, startProxy } from './proxy-servers.js';
 import { rawStatus, spawnService } from './support.js';
 
 const DENIED = '127.0.0.66';
 const POLICY = join(EXAMPLES, 'headgate.yaml');
-
-/** On a busy machine a stall would pass for an outage, so only the test of a stall has the examples' own 200 ms. */
-const patient = (config) => config.replaceAll('200ms', '20s');
 
 let app;
 beforeAll(async () => {

@@ -18,6 +18,9 @@ const PROXIES = {
   traefik: { files: ['traefik.yaml', 'traefik-routes.yaml'], args: ['--configFile', 'traefik.yaml'] },
 };
 
+/** On a busy machine a stall would pass for an outage, so only the test of a stall has the examples' own 200 ms. */
+export const patient = (config) => config.replaceAll('200ms', '20s');
+
 async function launch(program, args, port, files = {}) {
   const folder = mkdtempSync(join(tmpdir(), `headgate-${program}-`));
   chmodSync(folder, 0o755);

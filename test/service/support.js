@@ -1,10 +1,9 @@
-import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { onTestFinished } from 'vitest';
-import { BIN, fileWith, start } from '../cli/support.js';
+import { fileWith, start } from '../cli/support.js';
 import { send } from '../http/support/client.js';
-import { until } from '../support/until.js';
+import { startServiceProcess, whenListening } from './process.js';
 
 export const POLICY = `
 exempt:
@@ -45,16 +44,7 @@ export function clientOf(url) {
   };
 }
 
-async function whenListening(output, ended) {
-  let hasEnded = false;
-  ended.then(() => {
-    hasEnded = true;
-  });
-  await until('the service listens', () => hasEnded || /Listening on /.test(output.stderr));
-  if (hasEnded) throw new Error(`The service ended:\n${output.stderr}`);
-  const logged = (pattern) => output.stderr.split('\n').filter((line) => pattern.test(line));
-  return { ...clientOf(/Listening on (\S+)/.exec(output.stderr)[1]), output, ended, logged };
-}
+const withClient = (service) => ({ ...service, ...clientOf(service.url) });
 
 /** Runs `headgate serve` in this process until the test ends. */
 export async function serve(policy = POLICY, args = [], options = {}) {
@@ -64,23 +54,11 @@ export async function serve(policy = POLICY, args = [], options = {}) {
     signals.emit('SIGTERM');
     await ended;
   });
-  return { ...(await whenListening(output, ended)), path, signal: (name) => signals.emit(name) };
+  return withClient({ ...(await whenListening(output, ended)), path, signal: (name) => signals.emit(name) });
 }
 
 /** Runs the built command in a process of its own, which the caller stops. */
-export async function spawnService(path, args = [], { bin = [process.execPath, BIN], ...options } = {}) {
-  const [command, ...first] = bin;
-  const child = spawn(command, [...first, 'serve', path, '--port', '0', ...args], options);
-  const output = { stdout: '', stderr: '' };
-  for (const name of Object.keys(output)) {
-    child[name].on('data', (chunk) => {
-      output[name] += chunk;
-    });
-  }
-  const ended = once(child, 'close').then(([status]) => status);
-  const stop = () => child.kill('SIGKILL') && ended;
-  return { ...(await whenListening(output, ended)), signal: (name) => child.kill(name), stop };
-}
+export const spawnService = (path, args, options) => startServiceProcess(path, args, options).then(withClient);
 
 /** A connection for what no HTTP client would send. `closed` gives all that came back. */
 export function rawConnection(url, localAddress) {
