@@ -1,11 +1,12 @@
 import { execFile } from 'node:child_process';
 import { copyFileSync, cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { ROOT } from '../../scripts/setup/run.js';
+import { spawnService } from '../service/support.js';
 import { startRedis } from '../support/redis-server.js';
 
 const INSTALL_TIMEOUT_MS = 300_000;
@@ -47,6 +48,28 @@ async function projectWith(source) {
   const others = ['ioredis', '@types/node'].map((name) => `${name}@${packages[`node_modules/${name}`].version}`);
   await install(project, source, ...others);
   return project;
+}
+
+/** The installed command, as npm links it, with the project's own ioredis and no PostgreSQL client. */
+async function expectCommandToRun(project) {
+  const bin = join(project, 'node_modules/.bin/headgate');
+  const headgate = async (...args) => (await run(project, bin, ...args)).stdout;
+  expect(await headgate('--version')).toBe(`${JSON.parse(readFileSync(join(ROOT, 'package.json'))).version}\n`);
+  await headgate('init');
+  const store = ['--store', redis.url, '--prefix', basename(project), '--timeout', '9s'];
+  const service = await spawnService('headgate.yaml', store, { bin: [bin], cwd: project });
+  onTestFinished(service.stop);
+  expect((await service.check('POST /login', '192.0.2.1')).headers['ratelimit-remaining']).toBe('4');
+  await headgate('block', 'login', '192.0.2.1', '1h', '--address', ...store);
+  expect((await service.check('POST /login', '192.0.2.1')).status).toBe(429);
+
+  const line = '192.0.2.1 - - [01/Jan/2026:00:00:00 +0000] "POST /login HTTP/1.1" 200 5 "-" "curl"\n';
+  writeFileSync(join(project, 'access.log'), line.repeat(7));
+  const replayed = await headgate('replay', 'access.log', '--policy', 'headgate.yaml', '--json');
+  expect(JSON.parse(replayed)).toMatchObject({ allowed: 5, refused: 2 });
+  await expect(headgate('list', 'login', '--store', `postgres://127.0.0.1:${redis.port}`)).rejects.toThrow(
+    /none is installed.*npm install pg/,
+  );
 }
 
 /** Each is older than headgate supports, or a prerelease, which a range such as `>=4` leaves out. */
@@ -123,6 +146,8 @@ describe('the packed file', () => {
     expect(await run(project, process.execPath, 'main.mjs')).toEqual({ stdout: 'one copy\n', stderr: '' });
   });
 
+  test('has a command that runs', () => expectCommandToRun(project));
+
   test('works with its ES module and CommonJS builds mixed', async () => {
     const output = await run(project, process.execPath, '--no-experimental-require-module', 'main.mjs');
     expect(output).toEqual({ stdout: 'two copies\n', stderr: '' });
@@ -152,7 +177,10 @@ test('an app with old versions of its peers can install it and use it', { timeou
   expect((await run(project, process.execPath, 'main.mjs')).stdout).toBe('one copy\n');
 });
 
-test('a git URL builds on install, and runs on each store', { timeout: INSTALL_TIMEOUT_MS }, async () => {
+test('a git URL builds on install, and runs on each store and as a command', {
+  timeout: INSTALL_TIMEOUT_MS,
+}, async () => {
   const project = await projectWith(await gitUrl());
   expect(await run(project, process.execPath, 'main.mjs')).toEqual({ stdout: 'one copy\n', stderr: '' });
+  await expectCommandToRun(project);
 });
