@@ -143,6 +143,13 @@ const CASES = [
     {},
   ],
   [
+    "CloudFront's JSON",
+    'json',
+    'CloudFront JSON',
+    '{"date":"2026-03-01","time":"12:00:02","x-edge-location":"FRA6-C1","c-ip":"192.0.2.7","cs-method":"POST","cs-uri-stem":"/%61","cs-uri-query":"b=1","sc-status":"201","cs(User-Agent)":"a%20b","time-taken":"2.100"}',
+    { userAgent: 'a b' },
+  ],
+  [
     'pino-http',
     'ndjson',
     'JSON',

@@ -1,7 +1,8 @@
-// JSON lines: Caddy's, Traefik's, those with the usual field names, and collectors' that wrap a line of text.
+// JSON lines: Caddy's, Traefik's, CloudFront's, those with the usual field names, and collectors' that wrap a line of text.
 
 import { Entry } from '../entry.ts';
 import { BAD_JSON, OTHER_OUTPUT } from '../reasons.ts';
+import { cloudFrontUnescaperOf, isCloudFrontField } from './cloudfront.ts';
 import type { Field, FieldNames } from './field-names.ts';
 import type { FileContext, Format, Reading, Wrapped } from './format.ts';
 import { FieldRecord } from './record.ts';
@@ -39,6 +40,7 @@ export const json: Format = (file) => {
     } catch {
       return BAD_JSON;
     }
+    if ('c-ip' in object && Object.keys(object).some(isCloudFrontField)) return cloudFrontEntryOf(object, keys, file);
     const record = keys.recordOf(object);
     const isRequest = record.get('path') !== undefined || record.get('request') !== undefined;
     return (isRequest ? undefined : wrappedIn(object, record)) ?? entryOf(object, record, file);
@@ -80,6 +82,15 @@ function entryOf(object: Json, record: FieldRecord, { times, names }: FileContex
     const isPeer = ClientAddr.startsWith(`${ClientHost}:`) || ClientAddr.startsWith(`[${ClientHost}]`);
     if (typeof ClientHost === 'string' && !isPeer) entry.forwardedFor ??= ClientHost;
   }
+  return entry;
+}
+
+function cloudFrontEntryOf(object: Json, keys: KeyTree, { times }: FileContext): Reading {
+  for (const [name, value] of Object.entries(object)) {
+    if (typeof value === 'string') object[name] = cloudFrontUnescaperOf(name)(value);
+  }
+  const entry = keys.recordOf(object).toEntry('CloudFront JSON', times, 'Z');
+  if (entry instanceof Entry) entry.timeMs = times.startOf(entry.timeMs, Number(object['time-taken']) * 1000);
   return entry;
 }
 

@@ -1,6 +1,6 @@
 import { Entry } from '../entry.ts';
 import { CUT_SHORT, EXTRA_COLUMNS } from '../reasons.ts';
-import { unescapePercents } from './escapes.ts';
+import { cloudFrontUnescaperOf, isCloudFrontField, SPACED } from './cloudfront.ts';
 import type { Field } from './field-names.ts';
 import type { Format } from './format.ts';
 import { FieldRecord } from './record.ts';
@@ -12,8 +12,6 @@ interface Column {
 
 const DIRECTIVE = /^#(?:Software|Version|Date|Start-Date|End-Date|Remark|Fields):/;
 const ROW_START = /^\d{4}-\d\d-\d\d[ \t]/;
-/** Headers in which a plus is more likely a space than itself. */
-const SPACED = /^(?:cs\((?:User-Agent|Cookie)\)|(?:cs\()?X-Forwarded-For\)?|cs-username)$/i;
 
 /** The W3C extended format of IIS and CloudFront. Its `#Fields` line may come again, with other fields. */
 export const w3c: Format = ({ names, times }) => {
@@ -23,10 +21,11 @@ export const w3c: Format = ({ names, times }) => {
   let startsWithDate = false;
 
   function readHeading(headings: string[]): void {
-    isCloudFront = headings.some((name) => name.startsWith('x-edge-'));
+    isCloudFront = headings.some(isCloudFrontField);
     durationAt = headings.indexOf('time-taken');
     startsWithDate = headings[0] === 'date';
-    columns = headings.map((name) => ({ fields: names.fieldsOf(name), unescape: unescaperOf(name, isCloudFront) }));
+    const unescaperOf = isCloudFront ? cloudFrontUnescaperOf : iisUnescaperOf;
+    columns = headings.map((name) => ({ fields: names.fieldsOf(name), unescape: unescaperOf(name) }));
   }
 
   return (line) => {
@@ -51,10 +50,6 @@ export const w3c: Format = ({ names, times }) => {
   };
 };
 
-function unescaperOf(name: string, isCloudFront: boolean): Column['unescape'] {
-  if (!isCloudFront) return SPACED.test(name) ? (text) => text.replaceAll('+', ' ') : (text) => text;
-  // No client can send a space in a target.
-  if (name.startsWith('cs-uri')) return (text) => unescapePercents(text).replaceAll(' ', '%20');
-  // Older logs escape a space twice.
-  return SPACED.test(name) ? (text) => unescapePercents(text).replaceAll('%20', ' ') : unescapePercents;
+function iisUnescaperOf(name: string): Column['unescape'] {
+  return SPACED.test(name) ? (text) => text.replaceAll('+', ' ') : (text) => text;
 }
