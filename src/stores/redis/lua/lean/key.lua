@@ -18,6 +18,8 @@ local function decideKey(key, value, stretch, firstMeter, nowMs, redisMs, hasClo
   local meter, length, fits, lastEmptyAt, earlierSlots = firstMeter, start, blockedUntilMs <= nowMs, nowMs, ''
   -- The sections are those of `bytes` from `sectionsAt` on: the value's own, until one is changed.
   local bytes, sectionsAt = value, headSize + 1
+  -- Changed sections wait in three pieces and are joined once, since Redis hashes every byte of each string made.
+  local lead, slices, tail
   while true do
     oldSum = oldSum + used + at + extra + run + emptyAt
     local mechanism, perMs, amount = meter[MECHANISM], meter[PER_MS], meter[AMOUNT]
@@ -56,11 +58,11 @@ local function decideKey(key, value, stretch, firstMeter, nowMs, redisMs, hasClo
         if (opensSlice or hasExpired) and fits and used + amount <= meter[LIMIT] then
           local name = meter[SERIES_NAME]
           local before = nameEnd and nameEnd - #name or #bytes
-          bytes, sectionsAt = (before >= sectionsAt and string.sub(bytes, sectionsAt, before) or '') .. name
+          lead = (before >= sectionsAt and string.sub(bytes, sectionsAt, before) or '') .. name
             .. struct.pack(SERIES_FORMAT, SERIES_NUMBERS_SIZE + count * ENTRY_SIZE, 3 * first, first, first, first)
-            .. string.sub(bytes, slice, finish - 1)
-            .. (opensSlice and struct.pack(ENTRY_FORMAT, newestMs, extra) or '')
-            .. (finish <= #bytes and string.sub(bytes, finish) or ''), 1
+          slices, sectionsAt = string.sub(bytes, slice, finish - 1), 1
+          tail = (opensSlice and struct.pack(ENTRY_FORMAT, newestMs, extra) or '')
+            .. (finish <= #bytes and string.sub(bytes, finish) or '')
         end
         mark = first + count
       end
@@ -79,6 +81,7 @@ local function decideKey(key, value, stretch, firstMeter, nowMs, redisMs, hasClo
 
     meter = meter[NEXT_METER]
     if not meter then break end
+    if slices then bytes, slices = lead .. slices .. tail, nil end
     earlierSlots = earlierSlots .. struct.pack(SLOT_FORMAT, used, at, extra, run, emptyAt)
     used, at, extra, run, emptyAt, position = struct.unpack(SLOT_FORMAT, value, position)
   end
@@ -95,11 +98,11 @@ local function decideKey(key, value, stretch, firstMeter, nowMs, redisMs, hasClo
     redis.call('SETRANGE', key, stretch[CHECKSUM_OFFSET], patch)
     return length, true
   end
-  local sections = sectionsAt > 1 and string.sub(bytes, sectionsAt) or bytes
+  if not slices then lead, slices, tail = '', sectionsAt > 1 and string.sub(bytes, sectionsAt) or bytes, '' end
   local record = struct.pack(
-    WHOLE_HEAD_FORMAT, headSize + #sections, prefix, keepUntilMs, blockedUntilMs, newSum, nowMs,
+    WHOLE_HEAD_FORMAT, headSize + #lead + #slices + #tail, prefix, keepUntilMs, blockedUntilMs, newSum, nowMs,
     earlierSlots, used, at, extra, run, emptyAt
-  ) .. sections
+  ) .. lead .. slices .. tail
   if ttlMs then
     redis.call('SET', key, record, 'PX', ttlMs)
   else
