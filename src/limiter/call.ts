@@ -57,8 +57,7 @@ export function readCall(config: Config, method: Method, options: CallOptions = 
   const { tier, label, partial = false } = options;
   const plan = readPlan(config, tier, options.limits);
   if (method.mode === CONSUME && plan.hasConcurrency) throw needsPermitError();
-  const cost =
-    options.cost === undefined ? DEFAULT_COST : readCost(options.cost, (name) => hasLimitNamed(config, plan, name));
+  const cost = options.cost === undefined ? DEFAULT_COST : readCallCost(config, plan, options.cost);
   if (checkBoolean(partial, 'partial', CODE) && cost.byLimit !== undefined) {
     throw new HeadgateError(CODE, 'partial needs a numeric cost, but the cost is by name. Drop one or the other.');
   }
@@ -77,18 +76,24 @@ export function readCall(config: Config, method: Method, options: CallOptions = 
     blockForMs: method.blocks ? config.blockForMs : 0,
     growth: config.growth,
     label,
-    tier: tier !== undefined && config.tiers.has(tier) ? tier : undefined,
+    tier: config.allowsUnknownTier && !config.tiers.has(tier as string) ? undefined : tier,
     // A shadow call's outcome has to be looked at.
     leanMeter: isPlain && headroom === 0 && !config.isShadow ? plan.meters[0] : undefined,
   };
 }
+
+function readCallCost(config: Config, plan: Plan, cost: unknown): Cost {
+  return typeof cost === 'number' ? numericCost(cost) : readCost(cost, hasLimitNamed.bind(undefined, config, plan));
+}
+
+const numericCost = (cost: unknown): Cost => ({ units: checkCount(cost, 'cost', CODE), byLimit: undefined });
 
 export function hasLimitNamed(config: Config, plan: Plan, name: string): boolean {
   return config.limitNames.has(name) || plan.meters.some((meter) => meter.name === name);
 }
 
 export function readCost(cost: unknown, isLimitName: (name: string) => boolean): Cost {
-  if (!isRecord(cost)) return { units: checkCount(cost, 'cost', CODE), byLimit: undefined };
+  if (!isRecord(cost)) return numericCost(cost);
   const byLimit = new Map<string, number>();
   for (const name of Object.keys(cost)) {
     if (!isLimitName(name)) {

@@ -1,10 +1,9 @@
 // `tryConsume` and `tryConsumeSync`. Where the store answers at once and cannot fail, they skip the outage policy.
 
-import type { Gauge, Meter } from '../algorithms/meter.ts';
+import type { Meter } from '../algorithms/meter.ts';
 import type { Decision } from '../decision.ts';
 import { HeadgateError } from '../errors.ts';
 import { keyText } from '../limits/key.ts';
-import type { Key } from '../limits/types.ts';
 import type { Table } from '../stores/backend.ts';
 import { TRY_CONSUME, type UserCall } from './call.ts';
 import type { Core } from './core.ts';
@@ -20,38 +19,37 @@ export function consumers(core: Core): Consumers {
 }
 
 function atOnce(core: Core): Consumers {
-  const { name, events } = core;
+  const { name } = core;
   const table = core.table as Required<Table>;
 
-  const inFull = (key: Key, call: UserCall): Decision => {
-    const text = keyText(key);
+  const inFull = (text: string, call: UserCall): Decision => {
     const outcome = table.decideNow(text, call);
     const decision = decisionOf(name, call, outcome, false);
     checkOutcome(core, text, call, outcome);
-    core.announce(decision, key, call, decision.reason);
     return decision;
   };
 
-  const spendLeanly = (key: Key, { leanMeter, cost }: UserCall): Gauge | undefined =>
-    leanMeter === undefined || events.decision.length > 0
-      ? undefined
-      : table.spendNow(keyText(key), leanMeter, cost.units);
-
-  const passed = ({ leanMeter, cost }: UserCall, gauge: Gauge): Decision =>
-    passOf(name, leanMeter as Meter, gauge, gauge.lifeMs, cost.units, false);
+  const decideNow = (text: string, call: UserCall): Decision => {
+    const { leanMeter, cost } = call;
+    const gauge = leanMeter && table.spendNow(text, leanMeter, cost.units);
+    if (gauge === undefined) return inFull(text, call);
+    return passOf(name, leanMeter as Meter, gauge, gauge.lifeMs, cost.units, false);
+  };
 
   return {
     tryConsumeSync(key, options) {
       const call = core.readCall(TRY_CONSUME, options);
-      const gauge = spendLeanly(key, call);
-      return gauge === undefined ? inFull(key, call) : passed(call, gauge);
+      const decision = decideNow(keyText(key), call);
+      core.announce(decision, key, call, decision.reason);
+      return decision;
     },
-    // Not a call to the above: V8 resolves a promise much faster where it can see what kind of object it is given.
+    // Not a call to the above: V8 resolves a promise much faster with an object whose fields it has just read.
     tryConsume(key, options) {
       try {
         const call = core.readCall(TRY_CONSUME, options);
-        const gauge = spendLeanly(key, call);
-        return gauge === undefined ? Promise.resolve(inFull(key, call)) : Promise.resolve(passed(call, gauge));
+        const decision = decideNow(keyText(key), call);
+        core.announce(decision, key, call, decision.reason);
+        return Promise.resolve(decision);
       } catch (error) {
         return Promise.reject(error);
       }

@@ -2,6 +2,7 @@ import { HeadgateError } from '../errors.ts';
 import { isAddressKey, KEY_TEXT } from './address.ts';
 import { isWithin, kindOnly } from './check.ts';
 import { DIGEST_TEXT, isDigestKey } from './digest.ts';
+import { codeAt } from './text.ts';
 
 const MAX_KEY_LENGTH = 16_384;
 /** Checked before a bigint is printed, which for a huge one takes seconds. */
@@ -27,7 +28,7 @@ export const APART_PREFIX = '#shadow:';
  */
 export function keyText(key: unknown): string {
   if (typeof key === 'string' && key.length > 0 && key.length <= MAX_KEY_LENGTH) {
-    const first = key.charCodeAt(0);
+    const first = codeAt(key, 0);
     if (first > BRACKET || (first !== QUOTE && first !== HASH && first !== AT && first !== BRACKET)) return key;
   }
   return encode(key);

@@ -28,6 +28,16 @@ describe("the 'decision' event", () => {
     expect(JSON.stringify(events.map(({ decision }) => decision))).toBe(JSON.stringify(decisions));
   });
 
+  it.each(['tryConsume', 'tryConsumeSync'])('fires once for each %s on a key that is in use', async (method) => {
+    const { limiter } = setup({ limits: '1/s', tiers: { pro: '5/s' } });
+    const events = listenTo(limiter);
+    const decisions = [];
+    for (let call = 0; call < 3; call++) decisions.push(await limiter[method](7, { tier: 'pro', cost: 2 }));
+    const context = { key: 7, tier: 'pro', cost: 2 };
+    expect(events.map((event) => event.context)).toEqual([context, context, { ...context, reason: 'limited' }]);
+    expect(events.map(({ decision }) => decisions.indexOf(decision))).toEqual([0, 1, 2]);
+  });
+
   it('is silent for peeks, settles and rejected calls', async () => {
     const { limiter } = setup({ limits: '1/s' });
     const permit = await limiter.tryAcquire('k');

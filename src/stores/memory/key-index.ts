@@ -1,3 +1,4 @@
+import { codeAt } from '../../limits/text.ts';
 import type { Ref } from './pages.ts';
 
 /** Enough that at a million keys, one segment's `Map` grows or shrinks in about a millisecond. */
@@ -13,7 +14,7 @@ let seed = 0;
 
 function segmentOf(key: string): number {
   let hash = seed;
-  for (let index = 0; index < key.length; index++) hash = Math.imul(hash ^ key.charCodeAt(index), 0x9e3779b1);
+  for (let index = 0; index < key.length; index++) hash = Math.imul(hash ^ codeAt(key, index), 0x9e3779b1);
   return (hash >>> 16) % SEGMENT_COUNT;
 }
 

@@ -1,4 +1,5 @@
 // How records are named in Redis. All of this is part of the stored format.
+import { codeAt } from '../../limits/text.ts';
 import { KeySpeller } from '../shared/key-speller.ts';
 
 const SLOT_COUNT = 16_384;
@@ -49,7 +50,7 @@ export class KeyNames {
   shardOf(spelled: string): number {
     // FNV-1a, and a last mix so that every character reaches the low bits.
     let hash = 0x811c9dc5;
-    for (let index = 0; index < spelled.length; index++) hash = Math.imul(hash ^ spelled.charCodeAt(index), 0x01000193);
+    for (let index = 0; index < spelled.length; index++) hash = Math.imul(hash ^ codeAt(spelled, index), 0x01000193);
     hash = Math.imul(hash ^ (hash >>> 15), 0x2c1b3c6d);
     return (hash >>> 12) % this.shardPrefixes.length;
   }
