@@ -1,8 +1,10 @@
 // `/check`: whether a proxy may pass a request on. Proxies pass on a 5xx, so it never gives one.
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
+import { holdsPlace } from '../http/core/answer.ts';
 import { writeHeaders } from '../http/core/node-exchange.ts';
 import type { PolicyRequest } from '../http/core/policy.ts';
 import { DENIED_BODY, DENIED_STATUS, refusalBody } from '../http/core/refusal.ts';
+import { type HeaderSink, type Report, writeReports } from '../http/core/report.ts';
 import type { Permit } from '../index.ts';
 import type { PolicyEnforcer } from '../policy/enforcer.ts';
 import type { Range } from '../policy/ranges.ts';
@@ -10,7 +12,7 @@ import type { RuleEntry } from '../policy/types.ts';
 import { peerCheck } from './access.ts';
 import { ForwardedRequest, type Forwarding, lastHeader } from './forwarded.ts';
 import type { CheckCounts } from './metrics.ts';
-import { sendError, sendJson } from './respond.ts';
+import { endWithTurn, sendError, sendJson } from './respond.ts';
 
 export const CHECK_PATH = '/check';
 
@@ -40,7 +42,7 @@ export function checkRoute(
       sendJson(response, DENIED_STATUS, DENIED_BODY);
     } else if (verdict === 'exempt' || verdict.length === 0) {
       counts[verdict === 'exempt' ? 'exempt' : 'allowed']++;
-      response.end();
+      allow(response, undefined);
     } else {
       const permit = enforcer.acquire(verdict);
       if (!(permit instanceof Promise)) answer(verdict, permit, response);
@@ -49,13 +51,16 @@ export function checkRoute(
   }
 
   function answer(entries: readonly RuleEntry[], permit: Permit, response: ServerResponse): void {
-    writeHeaders(response, enforcer.report(entries, permit), permit);
+    const report = enforcer.report(entries, permit);
     counts[permit.allowed ? 'allowed' : 'refused']++;
-    // Empty, since a body costs nginx and Caddy their connection, and 200, since Envoy takes 204 for a refusal.
-    if (permit.allowed) response.end();
-    else sendJson(response, 429, refusalBody(permit));
     // A key's stored limits can bring a concurrency limit, whose place nobody else would free.
-    if (permit.limits.some(({ perMs }) => perMs === 0)) void permit.release();
+    if (holdsPlace(permit)) void permit.release();
+    if (permit.allowed) {
+      allow(response, report);
+    } else {
+      writeHeaders(response, report, permit);
+      sendJson(response, 429, refusalBody(permit));
+    }
   }
 
   function fail(error: unknown, response: ServerResponse): void {
@@ -90,6 +95,26 @@ export function checkRoute(
       fail(error, response);
     }
   };
+}
+
+/** Node writes headers that come all at once faster than those set one by one. */
+class Fields implements HeaderSink {
+  readonly byName: Record<string, string> = { 'Content-Length': '0' };
+
+  setHeader(name: string, value: string): void {
+    this.byName[name] = value;
+  }
+
+  removeHeader(name: string): void {
+    delete this.byName[name];
+  }
+}
+
+/** Empty, since a body costs nginx and Caddy their connection, and 200, since Envoy takes 204 for a refusal. */
+function allow(response: ServerResponse, report: Report | undefined): void {
+  const fields = new Fields();
+  if (report !== undefined) writeReports(fields, [report]);
+  endWithTurn(response.writeHead(200, fields.byName));
 }
 
 function describedByHeaders(request: IncomingMessage, forwarding: Forwarding): PolicyRequest | undefined {

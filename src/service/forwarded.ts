@@ -1,5 +1,6 @@
 // The client's request, as a proxy describes it.
 import type { IncomingMessage } from 'node:http';
+import { isIPv4 } from 'node:net';
 import { headerOf } from '../http/core/node-request.ts';
 import type { PolicyRequest } from '../http/core/policy.ts';
 import { forwardedClient, type Trust } from '../http/core/proxies.ts';
@@ -14,6 +15,8 @@ export interface Forwarding {
 
 /** A proxy that adds its header, and does not replace the client's, puts its own last. */
 export function lastHeader(request: IncomingMessage, name: string): string | undefined {
+  const joined = request.headers[name] as string | undefined;
+  if (!joined?.includes(',')) return joined;
   const value = headerOf(request, name);
   return typeof value === 'object' ? value.at(-1) : value;
 }
@@ -24,6 +27,7 @@ export class ForwardedRequest implements PolicyRequest {
   readonly host: string | undefined;
   readonly #request: IncomingMessage;
   readonly #forwarding: Forwarding;
+  #address: string | undefined;
 
   constructor(request: IncomingMessage, forwarding: Forwarding, method: string, target: string, host?: string) {
     this.#request = request;
@@ -33,12 +37,17 @@ export class ForwardedRequest implements PolicyRequest {
     this.host = host;
   }
 
-  /** Text that is no address counts as the proxy's own, so it buys no fresh count. */
   get address(): string | undefined {
+    this.#address ??= this.#findAddress();
+    return this.#address;
+  }
+
+  /** Text that is no address counts as the proxy's own, so it buys no fresh count. */
+  #findAddress(): string | undefined {
     const peer = this.#request.socket.remoteAddress;
     const forwardedFor = this.#request.headers['x-forwarded-for'] as string | undefined;
     const client = forwardedFor && forwardedClient(peer, forwardedFor, this.#forwarding.trust);
-    return client && pointOf(client) !== undefined ? client : peer;
+    return client && (isIPv4(client) || pointOf(client) !== undefined) ? client : peer;
   }
 
   header(name: string): string | readonly string[] | undefined {

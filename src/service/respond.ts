@@ -3,10 +3,21 @@ import { JSON_TYPE } from '../http/core/refusal.ts';
 
 export type Log = (line: string) => void;
 
+const waiting: [response: ServerResponse, body: string | undefined][] = [];
+
+function endAll(): void {
+  for (const [response, body] of waiting.splice(0)) response.end(body);
+}
+
+/** Waking the proxy costs more than a decision, so the answers of one turn of the event loop leave together. */
+export function endWithTurn(response: ServerResponse, body?: string): void {
+  if (waiting.push([response, body]) === 1) setImmediate(endAll);
+}
+
 export function sendJson(response: ServerResponse, status: number, body: unknown): void {
   response.statusCode = status;
   response.setHeader('Content-Type', JSON_TYPE);
-  response.end(JSON.stringify(body));
+  endWithTurn(response, JSON.stringify(body));
 }
 
 const ERRORS = {

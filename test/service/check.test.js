@@ -25,6 +25,15 @@ test("it allows with an empty 200, and refuses as the adapters do, with the adap
   expect((await service.check('POST /login', '192.0.2.2')).status).toBe(200);
 });
 
+test("it writes the policy's styles of headers, each field once", async () => {
+  const service = await serve(`headers: [draft-6, draft-7]\n${ONE_EACH}`);
+  expect(rateLimitFields(await service.check('GET /'))).toMatchObject({
+    'ratelimit-policy': '1;w=3600',
+    'ratelimit-remaining': '0',
+    ratelimit: expect.stringMatching(/^limit=1, remaining=0/),
+  });
+});
+
 test('deny is a 403 and wins over exempt, which passes uncounted', async () => {
   const service = await serve();
   expect(await service.check('GET /health', '203.0.113.9')).toMatchObject({

@@ -80,6 +80,21 @@ test('a check that declares a body ends its connection, so that no later check i
   ]);
 });
 
+test('checks that arrive together each get their own answer, in order', async () => {
+  const connection = rawConnection((await startService()).url);
+  const checkOf = (uri, last = 'A: b') => `POST /check HTTP/1.1\r\nX-Forwarded-Uri: ${uri}\r\n${last}\r\n\r\n`;
+  const logins = checkOf('/login').repeat(3);
+  connection.write(logins + checkOf('/', 'X-Forwarded-For: 203.0.113.9') + checkOf('/', 'Connection: close'));
+  const seen = (await connection.closed).match(/(?<=HTTP\/1.1 |Remaining: )\d+/g);
+  expect(seen).toEqual(['200', '1', '200', '0', '429', '0', '403', '200', '97']);
+});
+
+test('a client that stops writing after its check still gets the answer', async () => {
+  const connection = rawConnection((await startService()).url);
+  connection.socket.end(`${CHECK.join('\r\n')}\r\n\r\n`);
+  expect(await connection.closed).toMatch(/^HTTP\/1.1 200 /);
+});
+
 test('slow and silent clients are cut off', async () => {
   const { url } = await startService({ bounds: { headersMs: 100, requestMs: 150 } });
   const [silent, slowHead, slowBody] = [1, 2, 3].map(() => rawConnection(url));
