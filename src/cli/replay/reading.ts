@@ -1,4 +1,5 @@
 // What `replay` and `suggest` do alike: read logs behind a progress bar, and say what was odd about them.
+import v8 from 'node:v8';
 import { HeadgateError } from '../../errors.ts';
 import type { LogOptions } from '../../replay/logs/index.ts';
 import type { LogFacts } from '../../replay/traffic.ts';
@@ -13,12 +14,19 @@ export function asUsage(error: unknown): unknown {
   return error instanceof HeadgateError && error.code === 'INVALID_CONFIG' ? new UsageError(error.message) : error;
 }
 
+/** Requests that have waited for their turn die old, and V8 would let them fill three times what is in use. */
+function keepHeapTight(): void {
+  // Bun has no V8, and throws.
+  if (process.versions.bun === undefined) v8.setFlagsFromString('--heap-growing-percent=40');
+}
+
 export async function withLogs<Result>(
   paths: readonly string[],
   { format, field, timeZone, trustProxy, reorder }: LogFlags,
   context: Context,
   read: (options: LogOptions) => Promise<Result>,
 ): Promise<Result> {
+  keepHeapTight();
   const bar = new ProgressBar(context.terminal.stderr, context.env);
   try {
     return await read({
