@@ -14,16 +14,16 @@ const CLIENTS = 100_000;
 const COMPARED_LINES = 200_000;
 const ENDLESS_MB = 1000;
 
-/** Has the command write its peak memory, in KB, to a descriptor of its own. */
-const REPORT_PEAK = `data:text/javascript,${encodeURIComponent(
-  "import { writeSync } from 'node:fs'; process.on('exit', () => writeSync(3, String(process.resourceUsage().maxRSS)));",
+/** Has the command write its use of resources to a descriptor of its own. */
+const REPORT_USAGE = `data:text/javascript,${encodeURIComponent(
+  "import { writeSync } from 'node:fs'; process.on('exit', () => writeSync(3, JSON.stringify(process.resourceUsage())));",
 )}`;
 
 function timed(program, args) {
   const startMs = performance.now();
   const { status, error, output } = spawnSync(program, args, { stdio: ['ignore', 'pipe', 'pipe', 'pipe'] });
   if (status !== 0) throw new Error(`${program} failed: ${error?.message ?? output[2]}`);
-  return { seconds: (performance.now() - startMs) / 1000, stdout: String(output[1]), peakKb: Number(output[3]) };
+  return { seconds: (performance.now() - startMs) / 1000, stdout: String(output[1]), usage: String(output[3]) };
 }
 
 function checkCount(label, found, expected) {
@@ -33,7 +33,7 @@ function checkCount(label, found, expected) {
 function replay(path, lines, skippedLines = 0) {
   const run = timed(process.execPath, [
     '--import',
-    REPORT_PEAK,
+    REPORT_USAGE,
     COMMAND,
     'replay',
     path,
@@ -44,7 +44,13 @@ function replay(path, lines, skippedLines = 0) {
   const { requests, skipped } = JSON.parse(run.stdout);
   checkCount('headgate', requests, lines);
   if (skipped !== skippedLines) throw new Error(`headgate skipped ${skipped} lines, not ${skippedLines}.`);
-  return { lines, seconds: run.seconds, peakMb: run.peakKb / 1024 };
+  const { maxRSS: peakKb, userCPUTime, systemCPUTime } = JSON.parse(run.usage);
+  return {
+    lines,
+    seconds: run.seconds,
+    cpuSeconds: (userCPUTime + systemCPUTime) / 1e6,
+    peakMb: (peakKb * 1024) / 1e6,
+  };
 }
 
 function goaccess(path, lines) {
@@ -86,11 +92,15 @@ function asLogsGrow(path) {
   for (let written = 0; written < ENDLESS_MB; written++) writeFileSync(path, megabyte, { flag: 'a' });
   const endless = replay(path, 1, 1);
 
-  const cost = ({ seconds, peakMb }) => [`${seconds.toFixed(1)} s`, `${count(peakMb)} MB`];
+  const cost = ({ seconds, cpuSeconds, peakMb }) => [
+    `${seconds.toFixed(1)} s`,
+    `${cpuSeconds.toFixed(1)} s`,
+    `${count(peakMb)} MB`,
+  ];
   const labelOf = ({ lines }) => `${count(lines)} lines from ${count(CLIENTS)} clients`;
   const growth = (long.seconds / short.seconds).toFixed(1);
   return table(
-    ['Log', 'Time', 'Peak memory', 'Times as long', 'Target'],
+    ['Log', 'Time', 'CPU time', 'Peak memory', 'Times as long', 'Target'],
     [
       [labelOf(short), ...cost(short), '1.0', ''],
       [labelOf(long), ...cost(long), growth, '400 MB, 10 times'],
