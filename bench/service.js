@@ -11,7 +11,6 @@ import { load, overRounds } from './wrk.js';
 
 const POLICY = fileURLToPath(new URL('service-policy.yaml', import.meta.url));
 const REQUESTS = fileURLToPath(new URL('service-requests.lua', import.meta.url));
-const WARM_UP_S = 2;
 
 async function allowedBy({ url }) {
   const metrics = await (await fetch(`${url}/metrics`)).text();
@@ -31,10 +30,10 @@ async function checkedLoad({ label, url, service }, seconds, options) {
   return result;
 }
 
-async function inTurns(rows, options) {
+async function inTurns(rows, { warmUpS, rounds, ...options }) {
   const results = rows.map(() => []);
-  for (const row of rows) await checkedLoad(row, WARM_UP_S, options);
-  for (let round = 0; round < SETTINGS.rounds; round++) {
+  for (const row of rows) await checkedLoad(row, warmUpS, options);
+  for (let round = 0; round < rounds; round++) {
     for (const [index, row] of rows.entries()) results[index].push(await checkedLoad(row, 1, options));
   }
   return rows.map((row, index) => ({ ...row, ...overRounds(results[index]) }));
@@ -65,7 +64,7 @@ export async function serviceTables() {
         { label: '`/check`, on Redis', url: shared.url, service: shared, target: 0.45 },
         { label: 'bare `node:http`', url: `http://127.0.0.1:${appPort}`, isPeer: true },
       ],
-      { script: [REQUESTS] },
+      { script: [REQUESTS], warmUpS: 2, rounds: SETTINGS.rounds },
     );
 
     async function behindNginx(label, service) {
@@ -80,7 +79,7 @@ export async function serviceTables() {
         await behindNginx('headgate, in memory', memory),
         await behindNginx('headgate, on Redis', shared),
       ],
-      { connections: 1 },
+      { connections: 1, warmUpS: 1, rounds: Math.ceil(SETTINGS.rounds / 2) },
     );
     return `${speedTable(withRatios(rates))}\n\n${latencyTable(latencies)}`;
   } finally {
