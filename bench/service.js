@@ -39,12 +39,11 @@ async function inTurns(rows, { warmUpS, rounds, ...options }) {
   return rows.map((row, index) => ({ ...row, ...overRounds(results[index]) }));
 }
 
-function latencyTable([without, ...others]) {
-  const added = (row, figure) => (row === without ? '' : time(Math.max(0, row[figure] - without[figure])));
-  const cellsOf = (row) => [row.label, ...['p50Ms', 'p99Ms'].flatMap((each) => [time(row[each]), added(row, each)])];
+function latencyTable(rows) {
+  const added = (row) => (row.service ? time(row.p50Ms - rows[0].p50Ms) : '');
   return table(
-    ['Behind nginx, one request at a time', 'p50', 'Added', 'p99', 'Added'],
-    [without, ...others].map(cellsOf),
+    ['Behind nginx, one request at a time', 'p50', 'Added at p50', 'p99'],
+    rows.map((row) => [row.label, time(row.p50Ms), added(row), time(row.p99Ms)]),
   );
 }
 
