@@ -14,6 +14,7 @@ import { runIsolated } from './isolate.js';
 import { listingTable } from './listing.js';
 import { bottleneckTable, farTable } from './load.js';
 import { NOT_MEASURED, tablesIn, withSection } from './page.js';
+import { expressPolicyTable, policyTables } from './policy.js';
 import { POSTGRES_SECTIONS } from './postgres.js';
 import { replayTables } from './replay.js';
 import { fleetTable, freeingTable, pollingTable, sizesTable, waitersTable } from './scale.js';
@@ -46,6 +47,8 @@ export const SECTIONS = [
   { id: 'express', title: 'Express under wrk, in memory', measureSpeed: measureExpress },
   { id: 'express-redis', title: 'Express under wrk, on Redis', isOnRedis: true, measureSpeed: measureExpress },
   { id: 'service', title: 'The service under wrk, with ten rules', makeTable: serviceTables },
+  { id: 'policy', title: 'Large policies and hostile paths', makeTable: policyTables },
+  { id: 'policy-express', title: 'Ten rules in Express, as a policy and in code', makeTable: expressPolicyTable },
   { id: 'size', title: 'Memory per key, after one call', makeTable: sizesTable },
   { id: 'freeing', title: 'Freeing expired keys', makeTable: freeingTable },
   { id: 'listing', title: 'Listing 1,000,000 keys', makeTable: listingTable },
