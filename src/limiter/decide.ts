@@ -8,7 +8,7 @@ import type { MaybePromise } from '../stores/backend.ts';
 import type { Method } from './call.ts';
 import type { Core, Ruling, UserEntry } from './core.ts';
 import { DecisionBuilder, decisionOf, reasonFor } from './figures.ts';
-import { groupByRecord, mergeEntries } from './merge.ts';
+import { FEW_ENTRIES, groupByRecord, mergeEntries } from './merge.ts';
 import { checkRuling } from './mistakes.ts';
 import { noteAnswer, noteFailure, policyOf, ruleByPolicy } from './outage.ts';
 import { HeldPermit } from './permit.ts';
@@ -51,15 +51,28 @@ function conclude(entries: readonly UserEntry[], groups: Groups, ruling: Ruling)
   const decision = mode === HOLD ? new HeldPermit(plain, groups, ruling) : plain;
   checkRuling(ruling);
   if (mode === PEEK) return decision;
+  const places = placesIn(groups);
   for (const entry of entries) {
-    const reason = entries.length === 1 ? plain.reason : ownReasonIn(ruling, entry, groups);
+    const reason = entries.length === 1 ? plain.reason : ownReasonIn(ruling, placeOf(entry, groups, places));
     entry.core.announce(decision, entry.userKey, entry.call, reason);
   }
   return decision;
 }
 
-function ownReasonIn(ruling: Ruling, entry: UserEntry, groups: Groups): Reason | undefined {
-  const outcome = ruling.outcomes[groups.findIndex((group) => group.includes(entry))];
+/** The index of each entry's group, if there are too many to search. */
+function placesIn(groups: Groups): Map<UserEntry, number> | undefined {
+  if (groups.length <= FEW_ENTRIES) return undefined;
+  const places = new Map<UserEntry, number>();
+  for (const [index, group] of groups.entries()) for (const entry of group) places.set(entry, index);
+  return places;
+}
+
+function placeOf(entry: UserEntry, groups: Groups, places: Map<UserEntry, number> | undefined): number {
+  return places?.get(entry) ?? groups.findIndex((group) => group.includes(entry));
+}
+
+function ownReasonIn(ruling: Ruling, place: number): Reason | undefined {
+  const outcome = ruling.outcomes[place];
   return outcome && reasonFor(outcome.verdict);
 }
 
@@ -71,10 +84,11 @@ export function decisionIn(ruling: Ruling, entries: readonly UserEntry[], groups
 function jointDecisionIn(ruling: Ruling, entries: readonly UserEntry[], groups: Groups): Decision {
   const builder = new DecisionBuilder();
   let granted = 0;
+  const places = placesIn(groups);
   for (const entry of entries) {
-    const index = groups.findIndex(([first]) => first === entry);
+    const index = placeOf(entry, groups, places);
     const outcome = ruling.outcomes[index];
-    if (outcome === undefined) continue;
+    if (outcome === undefined || groups[index][0] !== entry) continue;
     builder.add(entry.core.name, ruling.entries[index].call, outcome);
     if (entry === entries[0] && outcome.verdict === ALLOWED && outcome.granted > 0) granted = entry.call.cost.units;
   }

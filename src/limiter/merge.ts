@@ -4,22 +4,32 @@ import { Plan } from '../algorithms/plan.ts';
 import { HeadgateError } from '../errors.ts';
 import type { NamedLimit } from '../limits/types.ts';
 import { sumOfCosts } from '../rules/cost.ts';
-import { isSameKey } from '../stores/backend.ts';
+import { isSameKey, type Table } from '../stores/backend.ts';
 import type { UserCall } from './call.ts';
 import type { UserEntry } from './core.ts';
 
 /** Bounds the work of one decision on one record, which a script cannot split. */
 const MAX_LIMITS_PER_KEY = 1000;
 
+/** Up to this many, a search is quicker than a map. A policy may bring a thousand. */
+export const FEW_ENTRIES = 32;
+
 const isSameRecord = (a: UserEntry, b: UserEntry): boolean => isSameKey(a, b) && a.call.isShadow === b.call.isShadow;
 
 /** Groups entries by record in the order given, shadow ones last, as stores take them. */
 export function groupByRecord(entries: readonly UserEntry[]): UserEntry[][] {
   const groups: UserEntry[][] = [];
+  const byTable = entries.length > FEW_ENTRIES ? new Map<Table, UserEntry[][]>() : undefined;
   for (const entry of entries) {
-    const group = groups.find(([first]) => isSameRecord(first, entry));
-    if (group) group.push(entry);
-    else groups.push([entry]);
+    const candidates = byTable === undefined ? groups : (byTable.get(entry.table) ?? []);
+    const group = candidates.find(([first]) => isSameRecord(first, entry));
+    if (group) {
+      group.push(entry);
+    } else {
+      const started = [entry];
+      groups.push(started);
+      byTable?.set(entry.table, [...candidates, started]);
+    }
   }
   return groups.sort(([a], [b]) => Number(a.call.isShadow) - Number(b.call.isShadow));
 }

@@ -1,4 +1,4 @@
-import { addressKey, createLimiter } from 'headgate';
+import { addressKey, createLimiter, tryConsumeAll } from 'headgate';
 import { parsePolicy } from 'headgate/policy';
 import { redisStore } from 'headgate/redis';
 import { afterEach, describe, expect, test, vi } from 'vitest';
@@ -54,6 +54,19 @@ test('a shadow rule objects, but refuses nothing and stays out of the headers', 
   ]);
   expect(enforcer.report(entries, permit).statuses(permit)).toMatchObject([{ limiter: 'real', remaining: 3 }]);
   expect(enforcer.report(judge('/b'), enforcer.acquire(judge('/b')))).toBeUndefined();
+});
+
+test('among many entries, those on one record are summed, and each limiter hears its own reason', async () => {
+  const { enforcer } = enforce({
+    rules: Array.from({ length: 40 }, (_, name) => ({ name, limits: name === 0 ? '0/h' : '9/h', shadow: name === 0 })),
+  });
+  const { limiters } = enforcer;
+  const reasons = [];
+  for (const limiter of limiters.slice(0, 2)) limiter.on('decision', (_decision, { reason }) => reasons.push(reason));
+  const extra = ['a', 'b'].map((key) => ({ limiter: limiters[39], key }));
+  const { limits } = await tryConsumeAll([...limiters.map((limiter) => ({ limiter, key: 'a' })), ...extra]);
+  expect(limits.map(({ remaining }) => remaining)).toEqual([0, ...Array(38).fill(8), 7, 8]);
+  expect(reasons.map(Boolean)).toEqual([true, false]);
 });
 
 describe.each(['memory', 'Redis'])('on %s', (kind) => {

@@ -206,6 +206,17 @@ test('the index of many rules finds those that trying each would', () => {
   fc.assert(property, SEEDED);
 });
 
+test('patterns fit a long text, which is indexed, where a regular expression does', () => {
+  const word = (minLength, maxLength) => fc.string({ unit: fc.constantFrom(...'abcé'), minLength, maxLength });
+  const patterns = fc.array(fc.array(word(1, 6), { minLength: 1, maxLength: 3 }), { minLength: 8, maxLength: 12 });
+  const property = fc.property(patterns, word(300, 300), (all, text) => {
+    const rules = all.map((pieces, name) => ({ name, match: { path: `/*${pieces.join('*')}*` }, limits: '1/s' }));
+    const expected = all.flatMap((pieces, name) => (new RegExp(pieces.join('.*')).test(text) ? name : []));
+    expect(enforce({ rules }).rules(`/${text}`)).toBe(expected.join(' '));
+  });
+  fc.assert(property, { ...SEEDED, numRuns: 100 });
+});
+
 test('no request makes a decision throw', () => {
   const key = ['path', 'host', 'param:id', 'query:q', 'cookie:c', 'header:cookie'];
   const { passes } = enforce(oneRule({ match: [{ path: '/**/:id' }, {}], key, limits: '1000/s' }));

@@ -8,7 +8,7 @@ import { TOP_FIELDS } from '../../src/policy/read.ts';
 import { MATCH_FIELDS, METHODS } from '../../src/policy/reading/match.ts';
 import { RULE_FIELDS } from '../../src/policy/reading/rule.ts';
 import { NAMED_SOURCES, PLAIN_SOURCES } from '../../src/policy/types.ts';
-import { mistakesOf, oneRule, SAMPLE } from './support.js';
+import { mistakesOf, oneRule } from './support.js';
 
 const schema = JSON.parse(readFileSync('policy.schema.json', 'utf8'));
 const isValid = new Ajv({ allowUnionTypes: true, strictTypes: false }).compile(schema);
@@ -80,7 +80,9 @@ function* editsOf(value) {
   }
 }
 
-test.each([parse(SAMPLE), ...POLICIES])('the schema and the parser take policy %#', (policy) => {
+const DOCUMENTED = /```yaml\n([^`]*)/.exec(readFileSync('docs/policy.md', 'utf8'))[1];
+
+test.each([parse(DOCUMENTED), ...POLICIES])('the schema and the parser take policy %#', (policy) => {
   expect([isValid(policy), mistakesOf(policy)]).toEqual([true, []]);
 });
 

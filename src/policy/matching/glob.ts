@@ -1,3 +1,5 @@
+import { search } from './search.ts';
+
 /** The fixed pieces of a pattern, between which any text may stand. */
 export type Glob = readonly string[];
 
@@ -8,7 +10,7 @@ export function fitsGlob(glob: Glob, text: string): boolean {
   if (!text.startsWith(glob[0]) || !text.endsWith(glob[lastIndex])) return false;
   let at = glob[0].length;
   for (let index = 1; index < lastIndex; index++) {
-    at = text.indexOf(glob[index], at);
+    at = search(text, glob[index], at);
     if (at < 0) return false;
     at += glob[index].length;
   }
