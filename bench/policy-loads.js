@@ -84,6 +84,7 @@ const filled = (piece) => piece.repeat(LONG / piece.length);
 
 /** A quarter of the patterns are of each kind. No index tells the last two kinds apart. */
 const PATTERNS = [(n) => `/api/r${n}/:id`, (n) => `/r${n}/**`, (n) => `/**/r${n}/*`, (n) => `/*aa${n}x*b*`];
+const nearMisses = listOf(RULES / 4, (index) => `aa${4 * index + 3}x`).join('');
 const HOSTILE = [
   ['An ordinary path', '/api/r0/7', 1],
   ['8,000 segments', filled('/a'), 0],
@@ -91,6 +92,7 @@ const HOSTILE = [
   ['4,000 escapes, apart', `/${filled('%62c')}`, 0],
   ['2,000 escaped letters outside ASCII, apart', `/${filled('%c3%a9cc')}`, 0],
   ['One segment of 16 kB that nearly fits 250 patterns', `/${filled('a')}`, 0],
+  ['The same, with every pair of their letters', `/${nearMisses.repeat(20).slice(0, LONG)}`, 0],
   ['A short doubtful path', '/%zz', RULES],
   ['A doubtful path of 16 kB', `/%zz/${filled('%ffc')}`, RULES],
   ['A doubtful path, and a query of 8,000 fields', `/%zz?${filled('a&')}`, RULES],
@@ -100,13 +102,14 @@ function pathRows() {
   const text = rulesText(RULES, (index) => `match: { path: '${PATTERNS[index % 4](index)}' }, key: [path, query:q]`);
   const enforcer = parsePolicy(text)[ENFORCE]({});
   return HOSTILE.map(([label, target, expected]) => {
-    const request = requestOf(target);
-    function decide() {
-      const entries = enforcer.judge(request);
+    // Each differs from the last hundred, so that nothing remembered of one helps with the next.
+    const judge = (call) => enforcer.judge(requestOf(`${target}${call % 100}`));
+    function decide(call) {
+      const entries = judge(call);
       if (entries.length !== expected) throw new Error(`${label}: ${entries.length} rules applied.`);
       if (expected > 0 && !enforcer.acquire(entries).allowed) throw new Error(`${label}: it was refused.`);
     }
-    return [label, expected, msEach(() => enforcer.judge(request), 1), msEach(decide, 1)];
+    return [label, expected, msEach(judge, 1), msEach(decide, 1)];
   });
 }
 
