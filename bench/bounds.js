@@ -83,7 +83,7 @@ async function placesTable(client) {
 
 async function namesTable(client, url) {
   const rows = [];
-  for (const size of [30_000, 300_000]) {
+  for (const size of [10_000, 100_000]) {
     const inMemory = await measure({ measure: 'names', size });
     const onRedis = await measure({ measure: 'names', size, url });
     await client.flushall();

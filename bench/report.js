@@ -25,7 +25,7 @@ import { measureTraffic } from './traffic.js';
 
 const PAGE = new URL('../docs/performance.md', import.meta.url);
 const CHART = new URL('../docs/images/benchmark.svg', import.meta.url);
-/** Only catches a hang: the longest section takes about a third of this. */
+/** Only catches a hang: on an idle machine no section takes much over 100 s. */
 const SECTION_TIMEOUT_MS = 540_000;
 const PACKAGES = ['redis5', 'rate-limit-redis', 'rate-limiter-flexible', 'express-rate-limit', 'express', 'bottleneck'];
 
