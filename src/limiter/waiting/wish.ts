@@ -1,7 +1,7 @@
 // Checks the options of a call that waits.
 
 import { HeadgateError } from '../../errors.ts';
-import { describe, kindOnly } from '../../limits/check.ts';
+import { checkGroup, checkPriority, describe } from '../../limits/check.ts';
 import { parseDuration } from '../../limits/duration.ts';
 import { timeOn } from '../../stores/clock.ts';
 import type { UserEntry } from '../core.ts';
@@ -20,13 +20,8 @@ export function readWish(entries: readonly UserEntry[], options: WaitOptions, ma
   if (signal !== undefined && (typeof signal?.addEventListener !== 'function' || typeof signal.aborted !== 'boolean')) {
     throw new HeadgateError(CODE, `signal is ${describe(signal)}. Pass an AbortSignal, such as controller.signal.`);
   }
-  if (typeof priority !== 'number' || Number.isNaN(priority)) {
-    throw new HeadgateError(CODE, `priority must be a number, but is ${describe(priority)}. Higher goes first.`);
-  }
-  if (group !== undefined && typeof group !== 'string' && !Number.isFinite(group)) {
-    const advice = "Pass a tenant's id, or leave it out.";
-    throw new HeadgateError(CODE, `group must be text or a number, but is ${kindOnly(group)}. ${advice}`);
-  }
+  checkPriority(priority, CODE);
+  if (group !== undefined) checkGroup(group, CODE);
   const merged = entries.length === 1 ? entries : mergedOf(groupsOf(entries));
   const deadlineMs = maxWaitMs === Infinity ? Infinity : timeOnAll(merged) + maxWaitMs;
   return { entries, merged, priority, group: group === undefined ? undefined : `${group}`, deadlineMs, signal };
