@@ -217,6 +217,18 @@ describe('maxWait', () => {
     expect(await statesOf(waiters)).toEqual(['resolved', 'rejected', 'rejected']);
   });
 
+  it('says how long the call has waited, since the wait that is left may be short', async () => {
+    const { limiter, clock } = setup({ limits: '1/s' });
+    await limiter.tryConsume('k');
+    expectError(await rejectionOf(() => limiter.acquire('k', { maxWait: 0 })), 'LIMIT_EXCEEDED', /1000 ms\)\.$/);
+    const rejection = rejectionOf(() => limiter.acquire('k', { maxWait: 1500 }));
+    await nextTurn();
+    clock.advance(900);
+    await limiter.block('k', 700);
+    clock.advance(100);
+    expectError(await rejection, 'LIMIT_EXCEEDED', /try again in 600 ms\)\. The call has waited 1000 ms\.$/);
+  });
+
   it('rejects on waking to a longer wait', async () => {
     const { limiter, clock } = setup({ limits: '1/s' });
     await limiter.tryConsume('k');

@@ -2,6 +2,7 @@ import type { Decision } from '../../decision.ts';
 import { HeadgateError } from '../../errors.ts';
 import { UNAVAILABLE } from '../../rules/call.ts';
 import { isRequestBound } from '../../runtime.ts';
+import { timeOn } from '../../stores/clock.ts';
 import type { UserEntry } from '../core.ts';
 import { decide, groupsOf } from '../decide.ts';
 import { assumedOutcome, decisionOf } from '../figures.ts';
@@ -53,12 +54,14 @@ function turnedAway({ merged }: Wish, fullIndex: number): Ending {
   return { decision, reasons: merged.map((_, index) => (index === fullIndex ? decision.reason : undefined)) };
 }
 
-function problemOf({ reason, limit, retryAfterMs }: Decision, { merged }: Wish, maxWaitMs: number): string {
+function problemOf({ reason, limit, retryAfterMs }: Decision, { merged, deadlineMs }: Wish, maxWaitMs: number): string {
   if (reason === 'too-large') {
     return merged.some(({ call }) => call.headroom > 0)
       ? `The cost and its headroom can never fit the limit of ${limit}. Lower either, or raise the limit.`
       : `The cost can never fit the limit of ${limit}. Lower the cost, or raise the limit.`;
   }
   const cause = reason === 'unavailable' ? 'the store is unavailable' : `${reason}; try again in ${retryAfterMs} ms`;
-  return `The wait would pass maxWait, ${maxWaitMs} ms (${cause}).`;
+  const waitedMs = timeOn(merged[0].core.config.store.clock) - (deadlineMs - maxWaitMs);
+  const waited = waitedMs > 0 ? ` The call has waited ${waitedMs} ms.` : '';
+  return `The wait would pass maxWait, ${maxWaitMs} ms (${cause}).${waited}`;
 }
