@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { acquireAll, concurrency, createLimiter, manualClock } from 'headgate';
+import { acquireAll, concurrency, createLimiter, manualClock, tokenBucket } from 'headgate';
 import { redisStore } from 'headgate/redis';
-import { expect, it, vi } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { atOnce, nextTurn, START, watch } from '../suite/kit.js';
 import { watchStore } from '../support/quiet-store.js';
 import { sharedRedis } from '../support/shared-redis.js';
@@ -202,4 +202,122 @@ it('resumes each caller of a batch in its own async scope', async () => {
     }),
   );
   expect(seen).toEqual([0, 1, 2, 3].map((index) => [index, index]));
+});
+
+describe('tenants that are over their own limits', () => {
+  async function backlog(prefix) {
+    const clock = manualClock(START);
+    const storeOf = () => redisStore({ client: redis.client, clock, timeout: '30s', prefix });
+    const tenantsOn = (store) => createLimiter({ name: 'tenants', limits: '1/hour', store });
+    const store = storeOf();
+    const tenants = tenantsOn(store);
+    const provider = createLimiter({ name: 'provider', limits: '1m/s', store });
+    const { quiet } = watchStore(store, []);
+    const call = (key, options) =>
+      acquireAll(
+        [
+          { limiter: tenants, key },
+          { limiter: provider, key: 'all' },
+        ],
+        { group: key, ...options },
+      );
+    await atOnce(600, (key) => call(key));
+    const waiters = Array.from({ length: 600 }, (_, key) => watch(call(key, { maxWait: '2h' })));
+    await quiet();
+    return { clock, store, quiet, call, waiters, elsewhere: tenantsOn(storeOf()) };
+  }
+
+  it('hold up nobody at a shared key with their polls', async () => {
+    const { clock, store, quiet, call } = await backlog('polls');
+    const decide = vi.spyOn(store, 'decide');
+    clock.advance('5s');
+    await nextTurn();
+    await call('newcomer');
+    await quiet();
+    const sizes = decide.mock.calls.map(([entries]) => entries.length);
+    expect(sizes.toSorted()).toEqual([...new Array(600).fill(1), 2]);
+  });
+
+  it('see each change from another process within 5 s, and otherwise wait out their time', async () => {
+    const { clock, quiet, waiters, elsewhere } = await backlog('changes');
+    const pass = async (duration) => {
+      clock.advance(duration);
+      await nextTurn();
+      await quiet();
+    };
+    const ended = () => waiters.flatMap(({ state }, key) => (state === 'pending' ? [] : `${key} ${state}`));
+    await pass(4900);
+    await Promise.all([elsewhere.reset(1), elsewhere.block(2, '3h'), elsewhere.setLimits(3, '0/hour')]);
+    await pass(4900);
+    expect(ended()).toEqual(['1 resolved', '2 rejected', '3 rejected']);
+    await pass('1h');
+    expect(waiters.filter(({ state }) => state === 'resolved')).toHaveLength(598);
+  });
+});
+
+describe.each([
+  ['one key', false],
+  ['several keys', true],
+])('on a slow link, waiters on %s', (keys, isJoint) => {
+  const COUNT = 200;
+  const ROUND_TRIP_MS = 50;
+
+  /** Sends a burst at a key with 990 tokens spent, and gives each call's end. */
+  async function burst(name, tokens, costOf, maxWait) {
+    const clock = manualClock(START);
+    const store = redisStore({ client: redis.client, clock, timeout: '30s' });
+    const [provider, tenants] = [tokens, '1m/s'].map((limit, index) =>
+      createLimiter({ name: `${keys} ${name} ${index}`, limits: { tokens: limit }, store }),
+    );
+    await provider.acquire('k', { cost: 990 });
+    const watched = watchStore(store, [provider.name]);
+    const ends = atOnce(COUNT, (index) => {
+      const entries = [{ limiter: provider, key: 'k', cost: { tokens: costOf(index) } }];
+      if (isJoint) entries.push({ limiter: tenants, key: index });
+      return acquireAll(entries, { maxWait }).then(
+        () => 'allowed',
+        (error) => error.decision.reason,
+      );
+    });
+    const { evalsha } = redis.client;
+    let roundCount = 0;
+    const slowed = vi.spyOn(redis.client, 'evalsha').mockImplementation(async (...args) => {
+      const reply = await evalsha.apply(redis.client, args);
+      if (roundCount < watched.roundCount) clock.advance(ROUND_TRIP_MS);
+      roundCount = watched.roundCount;
+      return reply;
+    });
+    onTestFinished(() => slowed.mockRestore());
+    return { clock, ends, quiet: watched.quiet, tookMs: () => clock.now() - START };
+  }
+
+  it.each([
+    ['equal costs', () => 50, '1m', () => 'limited'],
+    ['mixed costs', (index) => 11 + (((index + 5) * 7) % 50), '1m', () => 'limited'],
+    ['falling costs', (index) => 900 - index, 200, () => 'limited'],
+    ['every other cost fitting', (index) => (index % 2 ? 0 : 50), 0, (index) => (index % 2 ? 'allowed' : 'limited')],
+    ['every other too large', (index) => (index % 2) * 5000, '1m', (index) => (index % 2 ? 'too-large' : 'allowed')],
+  ])('with %s are rejected without a round trip each', async (name, costOf, maxWait, endOf) => {
+    const { ends, tookMs } = await burst(name, '1000/hour', costOf, maxWait);
+    expect(await ends).toEqual(Array.from({ length: COUNT }, (_, index) => endOf(index)));
+    expect(tookMs()).toBeLessThanOrEqual(12 * ROUND_TRIP_MS);
+  });
+
+  it('that wait for a place are all rejected when their time is up', async () => {
+    const places = concurrency({ limit: 1, lease: '1h' });
+    const { clock, ends, quiet, tookMs } = await burst('places', places, (index) => index, 1000);
+    await quiet();
+    clock.advance(1000 - tookMs());
+    expect(await ends).toEqual(new Array(COUNT).fill('limited'));
+    expect(tookMs()).toBeLessThanOrEqual(1000 + 2 * ROUND_TRIP_MS);
+  });
+
+  it('are not rejected for the longer wait of a dearer call', async () => {
+    const bucket = tokenBucket({ capacity: 1000, refill: 1, per: '1s' });
+    const costOf = (index) => [500, 15][index] ?? 500;
+    const { clock, ends, quiet } = await burst('cheaper', bucket, costOf, '10s');
+    await quiet();
+    clock.advance('5s');
+    expect(await ends).toEqual(Array.from({ length: COUNT }, (_, index) => (index === 1 ? 'allowed' : 'limited')));
+  });
 });

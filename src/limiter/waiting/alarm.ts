@@ -66,7 +66,7 @@ export class Alarm {
     const clock = isStoreDown ? undefined : line.store.clock;
     const ring = (): void => {
       this.cancel = undefined;
-      line.ring();
+      line.ring(pollMs < dueMs);
     };
     const polls = this.pollsJoined();
     this.cancel =

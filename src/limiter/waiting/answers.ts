@@ -8,6 +8,7 @@ import { decisionIn, groupsOf } from '../decide.ts';
 import { decisionOf, reasonFor } from '../figures.ts';
 import { checkRuling } from '../mistakes.ts';
 import { HeldPermit } from '../permit.ts';
+import { dropAlike, dropTooLarge, isSamePlan } from './alike.ts';
 import type { Answer } from './ask.ts';
 import type { Attempt, Member } from './attempt.ts';
 import type { Seat } from './cohort.ts';
@@ -52,6 +53,7 @@ export function takeAnswers(attempt: Attempt, answers: readonly Answer[]): void 
     const { waiter, cohort } = each.member;
     try {
       if (cohort.head === waiter) holdKeys(attempt, each, doubted, passed.length);
+      else if (each.ending.decision.reason === 'too-large') dropUnanswered(attempt, each, answers.length);
     } catch (error) {
       waiter.fail(error);
     }
@@ -107,8 +109,24 @@ function holdKeys(attempt: Attempt, refused: Refused, doubted: ReadonlySet<Line>
     const refusal = refusalOf(decision, entry, outcome, attempt);
     const nowMs = timeOn(line.store.clock);
     if (line.isWoken && decision.reason !== 'unavailable') dropOverdue(seat, refusal, nowMs);
-    else hold(seat, refusal, ending, nowMs);
+    else {
+      hold(seat, refusal, ending, nowMs);
+      const hasLeft = waiter.cohort === undefined;
+      if (hasLeft && isSlow(attempt, ruling, nowMs)) dropAlike(line, entry.call, outcome, refusal, nowMs);
+    }
   }
+}
+
+/** A store stops at the first call that it refuses, though one that is too large holds up nobody. */
+function dropUnanswered(attempt: Attempt, { member, ruling }: Refused, answerCount: number): void {
+  const [{ line }] = member.cohort.seats;
+  if (line.isWoken || !isSlow(attempt, ruling, timeOn(line.store.clock))) return;
+  dropTooLarge(attempt.members.slice(answerCount), ruling.outcomes[0] as Outcome);
+}
+
+/** Whether asking takes time. If not, each waiter may as well have an answer of its own, with its exact wait. */
+function isSlow({ askedMs }: Attempt, { by, entries }: Ruling, nowMs: number): boolean {
+  return by === 'store' && entries[0].core.config.store.isShared && nowMs > askedMs;
 }
 
 /** The refusal may be stale, so the line asks again; but not for those whose time is up. */
@@ -143,7 +161,5 @@ function hold(refusedSeat: Seat, refusal: Refusal, ending: Ending, nowMs: number
 }
 
 function isAlike(a: Call, b: Call): boolean {
-  return (
-    (a.plan === b.plan || a.plan.text === b.plan.text) && isSameCost(a.cost, b.cost) && a.isPartial === b.isPartial
-  );
+  return isSamePlan(a.plan, b.plan) && isSameCost(a.cost, b.cost) && a.isPartial === b.isPartial;
 }

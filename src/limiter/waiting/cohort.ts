@@ -41,6 +41,11 @@ export class Cohort {
     return this.deadlines.top;
   }
 
+  /** Those whose `maxWait` ends by then. */
+  urgentBy(timeMs: number): Waiter[] {
+    return this.deadlines.upTo(timeMs);
+  }
+
   add(waiter: Waiter): void {
     waiter.cohort = this;
     for (const { core } of waiter.wish.merged) core.waiterCount++;

@@ -22,6 +22,18 @@ export class Heap<Item> {
     return this.nodes.length === 0 ? undefined : this.nodes[0].item;
   }
 
+  /** The items whose `major` is at most this, in no order. It looks at no others but their children. */
+  upTo(major: number): Item[] {
+    const items: Item[] = [];
+    const indexes = [0];
+    for (const index of indexes) {
+      if (index >= this.nodes.length || this.nodes[index].major > major) continue;
+      items.push(this.nodes[index].item);
+      indexes.push(2 * index + 1, 2 * index + 2);
+    }
+    return items;
+  }
+
   /** Adds the node, or moves it. */
   put(node: HeapNode<Item>, major: number, minor = 0): void {
     node.major = major;

@@ -66,6 +66,11 @@ export const dueAtMs = ({ askedMs, waitMs }: Refusal): number => (waitMs > 0 ? a
 export const isNew = ({ arrival }: Waiter, { askedTick }: Refusal): boolean => arrival > askedTick;
 
 /** `spanMs` is how long those ahead of it must take, once the refusal has ended. */
-export function isTooLate({ wish }: Waiter, { askedMs, waitMs }: Refusal, spanMs: number, nowMs: number): boolean {
+export function isTooLate(
+  { wish }: Waiter,
+  { askedMs, waitMs }: Pick<Refusal, 'askedMs' | 'waitMs'>,
+  spanMs: number,
+  nowMs: number,
+): boolean {
   return askedMs + waitMs + spanMs > wish.deadlineMs || (waitMs === 0 && wish.deadlineMs <= nowMs);
 }

@@ -34,13 +34,14 @@ export function refuseHopeless(
   spanMs: number,
   nowMs: number,
 ): void {
-  const { core, call } = waiter.wish.merged[seat.index];
   const waitMs = Math.max(0, refusal.askedMs + refusal.waitMs - nowMs) + spanMs;
-  const decision =
-    spanMs === Infinity
-      ? decisionOf(core.name, call, assumedOutcome(plan, TOO_LARGE, seat.line.store.clock), false)
-      : withWait(refusal.decision, waitMs || refusal.decision.retryAfterMs);
-  refuse(seat, waiter, decision);
+  if (spanMs === Infinity) refuseTooLarge(seat, waiter, plan);
+  else refuse(seat, waiter, withWait(refusal.decision, waitMs || refusal.decision.retryAfterMs));
+}
+
+export function refuseTooLarge(seat: Seat, waiter: Waiter, plan: Plan): void {
+  const { core, call } = waiter.wish.merged[seat.index];
+  refuse(seat, waiter, decisionOf(core.name, call, assumedOutcome(plan, TOO_LARGE, seat.line.store.clock), false));
 }
 
 /** Judges each waiter by the hold and by those before it in its cohort. False if that takes a newer answer. */

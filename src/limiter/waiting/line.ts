@@ -8,6 +8,7 @@ import type { Attempt } from './attempt.ts';
 import type { Cohort, Seat } from './cohort.ts';
 import { dueAtMs, type Hold } from './hold.ts';
 import { Group, isAhead, Queue } from './queue.ts';
+import { needsRecheck, recheck } from './recheck.ts';
 import { Ration } from './review.ts';
 import { nextTick, type Waiter } from './waiter.ts';
 
@@ -94,7 +95,8 @@ export class Line implements Wakeable {
   releaseExpired(nowMs: number): void {
     for (const queue of this.queues) {
       const hold = queue.lastHold;
-      if (hold && Math.min(dueAtMs(hold.refusal), hold.pollAtMs) <= nowMs) queue.lastHold = undefined;
+      if (hold && dueAtMs(hold.refusal) <= nowMs) queue.lastHold = undefined;
+      else if (hold && hold.pollAtMs <= nowMs) poll(queue);
     }
   }
 
@@ -102,17 +104,23 @@ export class Line implements Wakeable {
   wake(): void {
     this.isWoken = true;
     this.release();
-    this.agenda.postpone(this);
+    this.stirSoon();
   }
 
-  ring(): void {
-    this.release();
+  /** `isPoll` if nothing is known to have ended. */
+  ring(isPoll: boolean): void {
+    if (isPoll) for (const queue of this.queues) poll(queue);
+    else this.release();
     this.stir();
     this.agenda.run();
   }
 
   stir(): void {
     this.agenda.add(this);
+  }
+
+  stirSoon(): void {
+    this.agenda.postpone(this);
   }
 
   /** With nobody sitting here. */
@@ -157,6 +165,11 @@ export class Line implements Wakeable {
     this.waiterCount--;
     this.stir();
   }
+}
+
+function poll(queue: Queue): void {
+  if (!needsRecheck(queue)) queue.lastHold = undefined;
+  else if (queue.hold?.pollAtMs !== Infinity) void recheck(queue);
 }
 
 function longerOf(a: Hold, b: Hold): Hold {

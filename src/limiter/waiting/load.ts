@@ -1,6 +1,7 @@
 import type { Call } from '../../rules/call.ts';
 import { costTo, needOf } from '../../rules/cost.ts';
 import { planInForce } from '../../rules/limits.ts';
+import { isSamePlan, isTooLarge } from './alike.ts';
 import type { Line } from './line.ts';
 
 /** After this, other callers may well have taken what an answer said was left. */
@@ -22,6 +23,8 @@ export class Load {
 
   weigh(call: Call, { lastAnswer }: Line, nowMs: number): void {
     const isKnown = lastAnswer !== undefined && nowMs - lastAnswer.askedMs <= ANSWER_LIFE_MS;
+    // It will be rejected, so nobody can pass it out of turn.
+    if (isKnown && isTooLarge(call, planInForce(lastAnswer.outcome.stored, call.plan))) return;
     if (!isKnown || this.doubtful !== undefined) {
       this.doubtful = call;
       return;
@@ -38,7 +41,7 @@ export class Load {
 
 /** Whether a key that refuses `earlier` must refuse `call` too. */
 function isNoCheaper(call: Call, earlier: Call): boolean {
-  if (call.plan !== earlier.plan && call.plan.text !== earlier.plan.text) return false;
+  if (!isSamePlan(call.plan, earlier.plan)) return false;
   if (call.isPartial || call.headroom < earlier.headroom || call.cost.units < earlier.cost.units) return false;
   return call.plan.meters.every((meter, index) => needOf(meter, call) >= needOf(earlier.plan.meters[index], earlier));
 }

@@ -76,6 +76,11 @@ export class Queue {
     return this.deadlines.top;
   }
 
+  /** The seats with a waiter whose `maxWait` ends by then. */
+  urgentBy(timeMs: number): Seat[] {
+    return this.deadlines.upTo(timeMs);
+  }
+
   /** Adds a seat, or puts it in its right place again. */
   put(seat: Seat): void {
     const { head, mostUrgent } = seat.cohort;
