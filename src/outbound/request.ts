@@ -35,7 +35,7 @@ export class ReplayableRequest {
   /** An option's value. A function gets a copy of its own, whose body it may read. */
   async evaluate<T>(option: T | ((request: Request) => T | Promise<T>)): Promise<T> {
     if (typeof option !== 'function') return option;
-    const copy = this.#request.clone();
+    const copy = this.#copy();
     try {
       return await (option as (request: Request) => T | Promise<T>)(copy);
     } finally {
@@ -51,12 +51,20 @@ export class ReplayableRequest {
     if (this.#source) return fetch(take(), init);
 
     // A URL is passed on as a URL: undici's own fetch, for one, does not know the global Request.
-    if (body === undefined || body === null || typeof body === 'string' || body instanceof Blob) {
-      return fetch(this.url, { ...init, body });
-    }
+    if (isUnchanging(body)) return fetch(this.url, { ...init, body });
     const isStream = body instanceof ReadableStream || Symbol.asyncIterator in Object(body);
     return fetch(this.url, { ...init, body: isStream ? take().body : await take().blob() });
   }
+
+  /** A clone leaves streams, and any bytes read from it, with the original for as long as that waits. */
+  #copy(): Request {
+    if (this.#source || !isUnchanging(this.#init.body)) return this.#request.clone();
+    return new Request(this.url, { ...this.#init, headers: this.#request.headers, signal: null });
+  }
+}
+
+function isUnchanging(body: RequestInit['body']): body is string | Blob | null | undefined {
+  return body === undefined || body === null || typeof body === 'string' || body instanceof Blob;
 }
 
 /** `fetch` reads inherited options too, which a spread would leave out. */

@@ -144,3 +144,29 @@ test('a bad call rejects, and sends nothing', async () => {
   }
   expect(seen).toEqual([]);
 });
+
+test.each([
+  ['text', 'a=1', 'text/plain;charset=UTF-8'],
+  ['a Blob', new Blob(['a=1'], { type: 'text/csv' }), 'text/csv'],
+])(
+  'options read the whole of a request with %s, with no clone for it to hold while it waits',
+  async (_, body, type) => {
+    const clone = vi.spyOn(Request.prototype, 'clone');
+    onTestFinished(() => clone.mockRestore());
+    const seen = [];
+    const read = async (request) => {
+      seen.push([request.method, request.url, Object.fromEntries(request.headers), await request.text()]);
+      request.headers.delete('x-tenant');
+      return 1;
+    };
+    const headers = { 'x-tenant': '7' };
+    const send = throttle({ key: read, cost: read, group: read, fetch: async () => new Response() });
+    const sent = send('http://127.0.0.1/chat', { method: 'PUT', headers, body });
+    headers['x-tenant'] = 'changed';
+    await sent;
+    expect(seen).toEqual(
+      Array(3).fill(['PUT', 'http://127.0.0.1/chat', { 'content-type': type, 'x-tenant': '7' }, 'a=1']),
+    );
+    expect(clone).not.toHaveBeenCalled();
+  },
+);
