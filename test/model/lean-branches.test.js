@@ -43,6 +43,9 @@ describe('the lean paths answer as the model does', { timeout: runs(60_000) }, (
   it('on a crowd of calendar windows', () =>
     expectAgreement(subjects, runs(8), (random) => crowdScenario(random, ['calendarWindow'])));
 
+  it('on joint decisions among plain calls', () =>
+    expectAgreement(subjects, runs(10), (random) => crowdScenario(random, undefined, 0.6)));
+
   it('on a window that outgrows them', () => expectAgreement(subjects, runs(1), slicesScenario));
 
   it('on a key in each state that they must leave alone', () => expectAgreement(subjects, 1, statesScenario));

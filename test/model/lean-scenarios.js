@@ -4,21 +4,25 @@ import { familyOf, periodMsOf, RATE_KINDS, START } from './scenarios.js';
 const LEAN_KINDS = RATE_KINDS.filter((kind) => kind !== 'slidingLog');
 
 /** Now and then something else touches a key, so that the lean paths meet records in every state. */
-export function crowdScenario(random, kinds = LEAN_KINDS) {
+export function crowdScenario(random, kinds = LEAN_KINDS, jointShare = 0) {
   const families = random.list(1, 3, () => familyOf(random, { kinds }));
   const limitsOf = () => Object.fromEntries(families.map((make, index) => [`n${index}`, make()]));
   const limits = limitsOf();
   const tiers = { same: limitsOf(), other: { log: { algorithm: 'slidingLog', limit: 5, per: 1000 } } };
   const periods = Object.values(limits).map(periodMsOf);
-  const keyCount = random.pick([1, 3, 8]);
+  const keyCount = random.pick(jointShare > 0 ? [4, 12] : [1, 3, 8]);
   const on = (method, ...args) => ({ method, limiter: 0, args: [`k${random.int(1, keyCount)}`, ...args] });
   let nextId = 0;
 
   function plainCalls() {
     const method = random.pick(['tryConsume', 'tryAcquire']);
     const options = random.pick([undefined, undefined, { cost: 2 }, { tier: 'same' }]);
-    return random.list(1, keyCount + 1, () => ({
-      ...on(method, options),
+    const joint = () => {
+      const keys = new Set(random.list(2, 3, () => `k${random.int(1, keyCount)}`));
+      return { method: `${method}All`, entries: [...keys].map((key) => ({ limiter: 0, key, ...options })) };
+    };
+    return random.list(1, jointShare > 0 ? 4 : keyCount + 1, () => ({
+      ...(jointShare > 0 && random.chance(jointShare) ? joint() : on(method, options)),
       ...(method === 'tryAcquire' && { id: nextId++ }),
     }));
   }

@@ -4,9 +4,9 @@ import { type Call, type Outcome, PEEK } from '../../rules/call.ts';
 import { isSameCost } from '../../rules/cost.ts';
 import { listOf } from '../../runtime.ts';
 import { faultError, reportReplaced } from './faults.ts';
-import type { Numbering, Operation } from './operation.ts';
+import type { Command, Numbering, Operation } from './operation.ts';
 import { calendarsFor, calendarsStoredOn, takeQuestion } from './periods.ts';
-import { MOVING, NEEDS_PERIODS, OP_CLOCK, OP_DECIDE, RECEIPT } from './protocol.ts';
+import { LEAN_LEFT, MOVING, NEEDS_PERIODS, OP_CLOCK, OP_DECIDE, RECEIPT } from './protocol.ts';
 import { Reader } from './reply.ts';
 import { isLean, type Stretch } from './stretch.ts';
 import { MAX_BATCH_WEIGHT, WEIGHT_PER_CALENDAR, weightOf } from './weight.ts';
@@ -21,23 +21,24 @@ const MAX_CALLS = 512;
 class Group {
   readonly operations: Operation[];
   readonly keyIndex: number;
-  /** Whether no other group touches its key. */
-  isAlone: boolean;
+  /** Whether no other group touches its keys. */
+  isAlone = true;
   /** Whether it has been offered to the lean path. */
   isInStretch = false;
   /** How many of its operations have their result. */
   answered = 0;
 
-  constructor(operation: Operation, keyIndex: number, isAlone: boolean) {
+  constructor(operation: Operation, keyIndex: number) {
     this.operations = listOf(operation);
     this.keyIndex = keyIndex;
-    this.isAlone = isAlone;
   }
 }
 
 /** A batch as the script is sent it. */
 export interface Contents {
   readonly stretches: readonly Stretch[];
+  /** The joint decisions that the lean path is offered, each as a stretch for each key. */
+  readonly joints: readonly (readonly Stretch[])[];
   /** Whether some operation is in no stretch. */
   readonly hasGeneralWork: boolean;
   /** The times of the user's clock, if there is one. */
@@ -107,7 +108,7 @@ export class Batch implements Numbering {
       last.operations.push(operation);
       return;
     }
-    const group = new Group(operation, keyIndex, last === undefined);
+    const group = new Group(operation, keyIndex);
     this.groups.push(group);
     this.weight += command?.weight ?? weightOf((call as Call).plan);
     this.claim(keyIndex, group);
@@ -116,8 +117,12 @@ export class Batch implements Numbering {
 
   private claim(keyIndex: number, group: Group): void {
     const last = this.lastGroups[keyIndex - RECEIPT - 1];
-    if (last !== undefined) last.isAlone = false;
-    else this.weight += calendarsStoredOn(this.keys[keyIndex - RECEIPT - 1]).length * WEIGHT_PER_CALENDAR;
+    if (last === undefined) {
+      this.weight += calendarsStoredOn(this.keys[keyIndex - RECEIPT - 1]).length * WEIGHT_PER_CALENDAR;
+    } else {
+      last.isAlone = false;
+      group.isAlone = false;
+    }
     this.lastGroups[keyIndex - RECEIPT - 1] = group;
   }
 
@@ -148,6 +153,7 @@ export class Batch implements Numbering {
   /** One call on neighbouring keys is one operation on the wire, and one stretch if the lean path can take it. */
   encode(mayBeLean: boolean): Contents {
     const stretches: Stretch[] = [];
+    const joints: Stretch[][] = [];
     const texts: string[] = [];
     let clockMs: number | undefined;
     let clocksMs: number[] | undefined;
@@ -163,7 +169,9 @@ export class Batch implements Numbering {
       clockMs = ownClockMs;
       if (call === undefined) {
         texts.push(JSON.stringify(command?.write(group.keyIndex, this)));
-        hasGeneralWork = true;
+        group.isInStretch = mayBeLean && group.isAlone && command?.jointCalls?.every(isLean) === true;
+        if (group.isInStretch) joints.push(this.stretchesOfJoint(group));
+        else hasGeneralWork = true;
         index++;
         continue;
       }
@@ -179,7 +187,15 @@ export class Batch implements Numbering {
       else hasGeneralWork = true;
     }
     const lists = `${jsonList(this.plans.map(planOnWire))},${jsonList(this.callTexts)},${jsonList(texts)}`;
-    return { stretches, hasGeneralWork, clocksMs, calendars: calendarsFor(this.plans, this.keys), lists };
+    return { stretches, joints, hasGeneralWork, clocksMs, calendars: calendarsFor(this.plans, this.keys), lists };
+  }
+
+  private stretchesOfJoint({ operations: [{ command, clockMs }], keyIndex }: Group): Stretch[] {
+    const { jointCalls, otherKeys } = command as Required<Command>;
+    return jointCalls.map((call, index) => {
+      const firstKey = index === 0 ? keyIndex : this.keyIndex(otherKeys[index - 1]);
+      return { firstKey, lastKey: firstKey, call, count: 1, clockMs };
+    });
   }
 
   /** Gives each operation its result, and returns those that have none. */
@@ -188,10 +204,13 @@ export class Batch implements Numbering {
     let isWhole = true;
     for (const group of this.groups) {
       const { call, clockMs } = group.operations[0];
-      const outcome = group.isInStretch ? reader.leanOutcome(call as Call, clockMs) : undefined;
+      const outcome = group.isInStretch && call !== undefined ? reader.leanOutcome(call, clockMs) : undefined;
       group.answered = 0;
-      if (outcome === undefined) isWhole = false;
-      else answerCalls(group, reader, outcome, group.operations.length);
+      if (outcome !== undefined) answerCalls(group, reader, outcome, group.operations.length);
+    }
+    for (const group of this.groups) {
+      if (group.isInStretch && group.operations[0].call === undefined) answerLeanJoint(group, reader);
+      if (group.answered === 0) isWhole = false;
     }
     if (isWhole) return undefined;
 
@@ -228,6 +247,12 @@ const NO_KEYS: readonly string[] = [];
 
 /** Most lists have one item, and joining costs more than the rest of encoding it. */
 const jsonList = (items: readonly string[]): string => `[${items.length === 1 ? items[0] : items.join()}]`;
+
+function answerLeanJoint(group: Group, reader: Reader): void {
+  if (reader.takes(LEAN_LEFT)) return;
+  const { command, clockMs } = group.operations[0];
+  group.operations[group.answered++].resolve(command?.jointCalls?.map((call) => reader.leanOutcome(call, clockMs)));
+}
 
 /** Takes one result of the general path. */
 function answerNext(group: Group, reader: Reader): void {

@@ -109,6 +109,7 @@ export function decideInTurn(allCalls: readonly Call[]): Command<Outcome[]> {
 export function decideJointly(keys: readonly string[], calls: readonly Call[]): Command<Outcome[] | undefined> {
   return {
     otherKeys: keys.slice(1),
+    jointCalls: calls,
     // Each is checked, and then decided.
     weight: calls.reduce((sum, { plan }) => sum + 2 * weightOf(plan), 0),
     write: (_, numbering) => [

@@ -14,6 +14,8 @@ export interface Numbering {
 export interface Command<Result = unknown> {
   /** The records beyond the operation's own. */
   readonly otherKeys?: readonly string[];
+  /** Of a joint decision: the call on each record, its own first. */
+  readonly jointCalls?: readonly Call[];
   /** How much work it is for the script: see `weightOf`. */
   readonly weight: number;
   /** Its fields on the wire, given its key's index. */

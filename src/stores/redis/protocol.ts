@@ -2,10 +2,14 @@
 
 /**
  * A request's header: the batch's number; the first and last moments at which it may run; how long its receipt is
- * kept; the stamp that its charges count up from; its routing; its flags; and where its JSON starts.
+ * kept; the stamp that its charges count up from; its routing; its flags; and where its joint decisions and its JSON start.
  */
-export const HEADER_FORMAT = '<dddddBBI4';
-export const HEADER_SIZE = 46;
+export const HEADER_FORMAT = '<dddddBBI4I4';
+export const HEADER_SIZE = 50;
+
+/** Before the stretches of a joint decision: its first key, how many they are, and where they end. */
+export const JOINT_FORMAT = '<HBI4';
+export const JOINT_HEADER_SIZE = 7;
 
 // Routings: how a batch names its keys.
 /** All are in KEYS, the receipt's first. */

@@ -3,8 +3,8 @@ import { bytesToHex } from '@noble/hashes/utils';
 import type { Batch, Contents } from './batch.ts';
 import type { Argument } from './clients.ts';
 import { periodsOnWire } from './periods.ts';
-import { HAS_CLOCK, HAS_GENERAL_WORK, HEADER_SIZE, MUST_WRITE, ROUTED, SOLO } from './protocol.ts';
-import { sizeOfStretch, writeStretch } from './stretch.ts';
+import { HAS_CLOCK, HAS_GENERAL_WORK, HEADER_SIZE, JOINT_HEADER_SIZE, MUST_WRITE, ROUTED, SOLO } from './protocol.ts';
+import { sizeOfStretch, writeJoint, writeStretch } from './stretch.ts';
 
 /** How one batch is to be delivered. */
 export interface Envelope {
@@ -52,6 +52,10 @@ export class Request {
     const json = calendars === undefined ? `${lists}]` : `${lists},${periodsOnWire(calendars, clocksMs ?? [redisMs])}]`;
     let size = HEADER_SIZE;
     for (const stretch of this.contents.stretches) size += sizeOfStretch(stretch);
+    for (const joint of this.contents.joints) {
+      size += JOINT_HEADER_SIZE;
+      for (const stretch of joint) size += sizeOfStretch(stretch);
+    }
     if (takesBytes && Buffer !== undefined) {
       const buffer = Buffer.allocUnsafe(size + json.length);
       this.writeBytes(buffer, size, earliestMs, deadlineMs, redisMs);
@@ -76,9 +80,11 @@ export class Request {
       (envelope.mustWrite ? MUST_WRITE : 0) |
       (contents.clocksMs ? HAS_CLOCK : 0) |
       (contents.hasGeneralWork ? HAS_GENERAL_WORK : 0);
-    // Lua counts from 1.
-    view.setUint32(42, size + 1, true);
     let offset = HEADER_SIZE;
     for (const stretch of contents.stretches) offset = writeStretch(target, view, offset, stretch, redisMs);
+    // Lua counts from 1.
+    view.setUint32(42, offset + 1, true);
+    view.setUint32(46, size + 1, true);
+    for (const joint of contents.joints) offset = writeJoint(target, view, offset, joint, redisMs);
   }
 }

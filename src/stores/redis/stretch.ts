@@ -5,6 +5,7 @@ import type { Plan } from '../../algorithms/plan.ts';
 import { type Call, HOLD, PEEK } from '../../rules/call.ts';
 import { costTo } from '../../rules/cost.ts';
 import { CHECKSUM_AND_TIME_SIZE, ENDS_SIZE, FORMAT_VERSION, RECORD_MARK, SIZE_SIZE, SLOT_SIZE } from './format.ts';
+import { JOINT_HEADER_SIZE } from './protocol.ts';
 import { isEpochAligned, ownNumberOf } from './wire.ts';
 
 // What `struct.unpack` gives for each format, by the names that the Lua uses. Text comes after its length.
@@ -139,4 +140,21 @@ export function writeStretch(
     view.setFloat64(needAt - PER_TO_NEED_SIZE + 8, endMs, true);
   }
   return offset + bytes.length;
+}
+
+/** As `writeStretch`, for those of one joint decision. */
+export function writeJoint(
+  target: Uint8Array,
+  view: DataView,
+  offset: number,
+  joint: readonly Stretch[],
+  redisMs: number,
+): number {
+  let end = offset + JOINT_HEADER_SIZE;
+  for (const stretch of joint) end = writeStretch(target, view, end, stretch, redisMs);
+  view.setUint16(offset, joint[0].firstKey, true);
+  target[offset + 2] = joint.length;
+  // Lua counts from 1.
+  view.setUint32(offset + 3, end + 1, true);
+  return end;
 }

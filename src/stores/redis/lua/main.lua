@@ -13,6 +13,11 @@
 --@include batch/receipt
 --@include lean/stretches
 
+local function buildJoints()
+  --@include lean/joints
+  return decideJoints
+end
+
 -- All that the general path is handed. It can see nothing else of the block below.
 local unfinished
 do
@@ -21,7 +26,7 @@ do
     --@include batch/hex
     request = bytesOfHex(table.remove(ARGV))
   end
-  local sequence, earliestMs, deadlineMs, receiptMs, stamp, routing, flags, jsonAt, stretchAt =
+  local sequence, earliestMs, deadlineMs, receiptMs, stamp, routing, flags, jointsAt, jsonAt, stretchAt =
     struct.unpack(HEADER_FORMAT, request)
   local mustWrite, hasClock, hasGeneralWork =
     flags % 2 == MUST_WRITE, flags % 4 >= HAS_CLOCK, flags >= HAS_GENERAL_WORK
@@ -61,7 +66,13 @@ do
 
   -- The nils make room for a lone call's result, which saves growing the table.
   local reply = { redisMs or 0, nil, nil, nil, nil, nil, nil, nil }
-  local hasCharged, hasLeftAny = decideLean(request, stretchAt, jsonAt, keys, values, reply, redisMs, hasClock, stamp)
+  local hasCharged, hasLeftAny =
+    decideLean(request, stretchAt, jointsAt, keys, values, reply, redisMs, hasClock, stamp, redis.call)
+  if jointsAt < jsonAt then
+    local hasChargedJoint, hasLeftJoint =
+      buildJoints()(request, jointsAt, jsonAt, keys, values, reply, redisMs, hasClock, stamp)
+    hasCharged, hasLeftAny = hasCharged or hasChargedJoint, hasLeftAny or hasLeftJoint
+  end
   if not hasLeftAny and not hasGeneralWork then
     if hasCharged or mustWrite then
       writeReceipt(keys[RECEIPT], sequence, reply, redisMs, receiptMs, receiptUntilMs)

@@ -66,6 +66,8 @@ end
 -- Pairs of a key and a call, decided as one. An outcome for each, or TOO_MUCH_TO_JOIN.
 local function decideAsOne(batch, ...)
   local fields, keys, calls = { ... }, {}, {}
+  local isDoneByLeanPath = batch.values[fields[1]] == true
+  if isDoneByLeanPath then return end
   for index = 1, #fields / 2 do
     keys[index], calls[index] = fields[2 * index - 1], batch.calls[fields[2 * index]]
     if batch.faults[keys[index]] then return sayFault(batch, keys[index]) end

@@ -7,7 +7,7 @@ local PATCH_FORMAT = '<ddc0ddddd'
 local WHOLE_HEAD_FORMAT = '<I4c0ddddc0ddddd'
 
 -- Decides a stretch's call on one record. Returns the reply's new length and whether it charged, or nothing.
-local function decideKey(key, value, stretch, firstMeter, nowMs, redisMs, hasClock, stamp, reply, start)
+local function decideKey(key, value, stretch, firstMeter, nowMs, redisMs, hasClock, stamp, reply, start, write)
   local headSize, prefix, isHeld = stretch[HEAD_SIZE], stretch[HEAD_PREFIX], stretch[IS_HELD] == 1
   if #value < headSize then return end
   local size, foundPrefix, keepUntilMs, blockedUntilMs, checksum, timeMs, used, at, extra, run, emptyAt, position =
@@ -95,7 +95,7 @@ local function decideKey(key, value, stretch, firstMeter, nowMs, redisMs, hasClo
     newSum, keepUntilMs = newSum - keepUntilMs + redisMs + ttlMs, redisMs + ttlMs
   elseif sectionsAt > 1 then
     local patch = struct.pack(PATCH_FORMAT, newSum, nowMs, earlierSlots, used, at, extra, run, emptyAt)
-    redis.call('SETRANGE', key, stretch[CHECKSUM_OFFSET], patch)
+    write('SETRANGE', key, stretch[CHECKSUM_OFFSET], patch)
     return length, true
   end
   if not slices then lead, slices, tail = '', sectionsAt > 1 and string.sub(bytes, sectionsAt) or bytes, '' end
@@ -104,9 +104,9 @@ local function decideKey(key, value, stretch, firstMeter, nowMs, redisMs, hasClo
     earlierSlots, used, at, extra, run, emptyAt
   ) .. lead .. slices .. tail
   if ttlMs then
-    redis.call('SET', key, record, 'PX', ttlMs)
+    write('SET', key, record, 'PX', ttlMs)
   else
-    redis.call('SET', key, record, 'KEEPTTL')
+    write('SET', key, record, 'KEEPTTL')
   end
   return length, true
 end

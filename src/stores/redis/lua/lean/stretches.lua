@@ -7,9 +7,9 @@
 --@include lean/key
 
 -- Adds a result for each key of each stretch to the reply, and sets the values of those that it decides to `true`.
--- Says whether it charged any, and whether it left any.
-local function decideLean(request, position, finish, keys, values, reply, redisMs, hasClock, stamp)
-  local length, hasCharged, hasLeftAny = 1, false, false
+-- Each charge is one command, given to `write`. Says whether it charged any, and whether it left any.
+local function decideLean(request, position, finish, keys, values, reply, redisMs, hasClock, stamp, write)
+  local length, hasCharged, hasLeftAny = #reply, false, false
   while position < finish do
     local stretch, firstMeter = { struct.unpack(STRETCH_FORMAT, request, position) }, false
     position = stretch[STRETCH_END]
@@ -30,7 +30,7 @@ local function decideLean(request, position, finish, keys, values, reply, redisM
       local newLength, isCharged
       if value and redisMs then
         newLength, isCharged =
-          decideKey(key, value, stretch, firstMeter, nowMs, redisMs, hasClock, stamp, reply, length)
+          decideKey(key, value, stretch, firstMeter, nowMs, redisMs, hasClock, stamp, reply, length, write)
       end
       if isCharged then
         length, values[index], hasCharged = newLength, true, true
