@@ -36,7 +36,9 @@ export function noteFailure(cores: readonly Core[], error: unknown): void {
   if (warned.has(error)) return;
   warned.add(error);
   if (cores.some((core) => core.events.isOutageHeard)) return;
-  console.warn(`headgate: ${error.message} Limiter '${name}' follows ${policy} until the store answers again.`);
+  const meanwhile = `Limiter '${name}' follows ${policy} until the store answers again.`;
+  const waiters = config.onStoreError === undefined ? ' Calls to acquire and run wait for it.' : '';
+  console.warn(`headgate: ${error.message} ${meanwhile}${waiters}`);
 }
 
 export function noteAnswer(core: Core): void {

@@ -145,6 +145,18 @@ describe('telling the user', () => {
     expect(warn).toHaveBeenCalledTimes(2);
   });
 
+  test.for([
+    [undefined, true],
+    ['local', false],
+  ])(
+    'under the policy %s, the warning says truly whether waiters wait',
+    async ([onStoreError, isWaiting], { server, client }) => {
+      const warn = vi.spyOn(console, 'warn').mockImplementation(() => {});
+      await outageOf(server, limiterOn(client, { ...options, onStoreError }));
+      expect(warn.mock.lastCall[0].includes('acquire and run wait')).toBe(isWaiting);
+    },
+  );
+
   test('calls that write nothing do not end an outage of writes', async ({ server, client }) => {
     const limiter = limiterOn(client, options);
     const seen = watch(limiter);
