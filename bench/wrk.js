@@ -6,8 +6,9 @@ const MS_PER_UNIT = { us: 0.001, ms: 1, s: 1000 };
 
 /** One round of wrk. `script` is the path of a Lua file, followed by its arguments. */
 export async function load(url, seconds, { connections = 64, script: [file, ...args] = [] } = {}) {
-  const flags = ['-t1', `-c${connections}`, `-d${seconds}s`, '--latency', ...(file ? ['-s', file] : [])];
-  const { stdout } = await promisify(execFile)('wrk', [...flags, url, ...args]);
+  // By default wrk calls 2 s a failure, and a server that is still warming up can take that long to accept a connection.
+  const flags = ['-t1', `-c${connections}`, `-d${seconds}s`, '--timeout', '30s', '--latency'];
+  const { stdout } = await promisify(execFile)('wrk', [...flags, ...(file ? ['-s', file] : []), url, ...args]);
   if (/Non-2xx|Socket errors/.test(stdout)) throw new Error(`Some requests failed:\n${stdout}`);
   const percentileMs = (percent) => {
     const [, value, unit] = new RegExp(` ${percent}%\\s+([\\d.]+)(\\w+)`).exec(stdout);
