@@ -92,7 +92,8 @@ export function balancerWarning({ addresses, share }: Balancer, summary: LogSumm
   const advice = !isInLog('header:x-forwarded-for', summary)
     ? 'Log X-Forwarded-For, and pass --trust-proxy 1.'
     : trustsProxy
-      ? 'Give --trust-proxy a higher number, or the ranges of all the proxies.'
+      ? 'Give --trust-proxy a higher number, or the ranges of all the proxies. If another field was taken for ' +
+        'X-Forwarded-For, name the right one, as in --field x-forwarded-for=2.'
       : 'The log has X-Forwarded-For: pass --trust-proxy 1.';
   return (
     `${Math.floor(share * 100)}% of requests come from ${few} (${shown}). If that is a load balancer, all of its ` +

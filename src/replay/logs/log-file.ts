@@ -40,6 +40,8 @@ export class LogFile {
   private line = 0;
   private hasEnded = false;
   private hasHadTarget = false;
+  private hasHadRequest = false;
+  private hasHadForwardedFor = false;
   private isUnderstood = false;
   /** The line to show if nothing is understood. */
   private example: (Line & { skip: Skip }) | undefined;
@@ -126,6 +128,8 @@ export class LogFile {
       parsed.line = line;
       parsed.weight = Math.ceil(this.parser.length / CHARACTERS_PER_PLACE);
       this.hasHadTarget ||= parsed.target !== '';
+      this.hasHadRequest = true;
+      this.hasHadForwardedFor ||= parsed.forwardedFor !== undefined;
       this.context.times.confirm(parsed.format);
       this.isUnderstood = true;
       this.entries.push(parsed);
@@ -154,6 +158,7 @@ export class LogFile {
     if (this.unfinished !== undefined) this.skip(CUT_SHORT, this.unfinished.line, this.unfinished.text);
     if (this.isUnderstood) {
       this.tally.addTimes(this.source.name, this.context.times);
+      if (this.hasHadRequest && !this.hasHadForwardedFor) this.tally.addUnforwarded(this.source.name);
     } else if (this.example !== undefined) {
       const { skip, line, text } = this.example;
       throw new HeadgateError(

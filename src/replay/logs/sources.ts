@@ -1,5 +1,5 @@
 import { type BigIntStats, createReadStream } from 'node:fs';
-import { stat } from 'node:fs/promises';
+import { open, stat } from 'node:fs/promises';
 import { HeadgateError } from '../../errors.ts';
 import type { Tally } from './tally.ts';
 import type { LogOptions } from './types.ts';
@@ -37,10 +37,28 @@ export async function sourcesOf({ paths, stdin }: LogOptions, tally: Tally): Pro
     sources.set(identity, {
       name,
       sizeBytes: stats?.isFile() ? Number(stats.size) : undefined,
-      open: () => (stats === undefined ? (stdin ?? process.stdin) : createReadStream(path, { highWaterMark })),
+      open() {
+        if (stats === undefined) return stdin ?? process.stdin;
+        return stats.isFile() ? createReadStream(path, { highWaterMark }) : chunksOfPipe(path, highWaterMark);
+      },
     });
   }
   return [...sources.values()];
+}
+
+/** Reads only when asked. A read cannot be cancelled, so one made ahead would hold up an error while the writer stalls. */
+async function* chunksOfPipe(path: string, chunkBytes: number): AsyncGenerator<Buffer> {
+  const pipe = await open(path);
+  const buffer = Buffer.alloc(chunkBytes);
+  try {
+    for (;;) {
+      const { bytesRead } = await pipe.read(buffer, 0, chunkBytes);
+      if (bytesRead === 0) return;
+      yield Buffer.from(buffer.subarray(0, bytesRead));
+    }
+  } finally {
+    await pipe.close();
+  }
 }
 
 async function statsOf(path: string): Promise<BigIntStats> {

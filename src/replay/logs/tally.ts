@@ -10,6 +10,7 @@ const MAX_WARNINGS = 20;
 /** Clients choose the names of headers. */
 const MAX_NAMES = 1000;
 const EXCERPT_LENGTH = 200;
+const FORWARDED_ADVICE = 'Add that header to the log, or name its field, as in --field x-forwarded-for=2.';
 
 const counted = (count: number): string => count.toLocaleString('en-US');
 
@@ -28,6 +29,7 @@ export class Tally {
   private lastMs: number | undefined;
   private resolutionMs = 1;
   private nameWithoutZone: string | undefined;
+  private readonly namesUnforwarded: string[] = [];
   private readonly formats = new Map<string, number>();
   private readonly sources = new Set<string>();
   private readonly headers = new Set<string>();
@@ -65,6 +67,11 @@ export class Tally {
   addTimes(name: string, { resolutionMs, hasLackedZone }: TimeReader): void {
     this.resolutionMs = Math.max(this.resolutionMs, resolutionMs);
     if (hasLackedZone) this.nameWithoutZone ??= name;
+  }
+
+  /** Takes a file none of whose requests has X-Forwarded-For. */
+  addUnforwarded(name: string): void {
+    this.namesUnforwarded.push(name);
   }
 
   /** `text` may be a function, since few lines are shown. */
@@ -116,7 +123,11 @@ export class Tally {
       yield `The times in ${this.nameWithoutZone} name no zone, so they were read as UTC. If they are local, give --time-zone.`;
     }
     if (trust !== undefined && !this.sources.has('header:x-forwarded-for')) {
-      yield '--trust-proxy changed nothing, since no request has X-Forwarded-For. Add that header to the log.';
+      yield `--trust-proxy changed nothing, since no X-Forwarded-For was found. ${FORWARDED_ADVICE}`;
+    } else if (trust !== undefined && this.namesUnforwarded.length > 0) {
+      const [name, ...others] = this.namesUnforwarded;
+      const files = others.length === 0 ? name : `${name} and ${counted(others.length)} more`;
+      yield `No X-Forwarded-For was found in ${files}, so a proxy's clients count as one there. ${FORWARDED_ADVICE}`;
     }
     for (const [role, name] of names.given) {
       if (!names.found.has(role)) yield `--field ${role}=${name} changed nothing, since no line has that field.`;

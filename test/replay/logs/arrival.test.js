@@ -1,7 +1,9 @@
-import { dirname } from 'node:path';
+import { execFileSync } from 'node:child_process';
+import { open, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import { Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { readLogs } from '../../../src/replay/logs/index.ts';
 import { essenceOf, filesOf, lineAt, range, read, readPaths, sample, targetsOf, textOf } from './support.js';
 
@@ -244,5 +246,30 @@ test.each([
   await expect(read('', options)).rejects.toMatchObject({
     code: 'INVALID_CONFIG',
     message: expect.stringContaining(message),
+  });
+});
+
+describe('a named pipe', () => {
+  function pipeBeside(path) {
+    const pipe = join(dirname(path), 'pipe');
+    execFileSync('mkfifo', [pipe]);
+    return pipe;
+  }
+
+  test('is read whole, and merged with files', async () => {
+    const [file] = filesOf([[lineAt(1, '/file')]]);
+    const pipe = pipeBeside(file);
+    const lines = range(3000, (index) => lineAt(2 * index, `/${index}`));
+    const [log] = await Promise.all([readPaths([pipe, file]), writeFile(pipe, textOf(lines))]);
+    expect(targetsOf(log)).toEqual(range(3000, (index) => `/${index}`).toSpliced(1, 0, '/file'));
+  });
+
+  test("that has stalled does not hold up another file's error", async () => {
+    const [junk] = filesOf([['junk']]);
+    const pipe = pipeBeside(junk);
+    const writer = await open(pipe, 'r+');
+    onTestFinished(() => writer.close());
+    await writer.write(textOf(range(40, (index) => lineAt(index))));
+    await expect(readPaths([pipe, junk])).rejects.toThrow(`No line of ${junk}`);
   });
 });

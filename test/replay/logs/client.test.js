@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { lineAt, read, readOne } from './support.js';
+import { filesOf, lineAt, read, readOne, readPaths } from './support.js';
 
 const FORWARDED = '203.0.113.9, 198.51.100.1, 10.0.0.2';
 const main = (forwardedFor, peer = '10.0.0.1') => `${lineAt(0, '/', peer)} "${forwardedFor}"`;
@@ -56,4 +56,39 @@ test("Envoy's log with no X-Forwarded-For is an error that says how to get one",
 test('--trust-proxy warns when the log has no X-Forwarded-For', async () => {
   expect((await read([lineAt(0)], { trustProxy: 1 })).warnings).toEqual([expect.stringContaining('changed nothing')]);
   expect((await read([main(FORWARDED)], { trustProxy: 1 })).warnings).toEqual([]);
+});
+
+test.each(['2001:db8::1', '2600:1f18:1:2:3:4:5:6', '2a02:5::1f', '::1', '64:ff9b::c000:201'])(
+  'X-Forwarded-For is found when it ends in %s',
+  async (address) => {
+    const haproxy = `10.0.0.1:5000 [01/Mar/2026:12:00:00.000] in app/a 0/0/0/1/1 200 2 - - ---- 1/1/0/0/0 0/0 {${address}} "GET / HTTP/1.1"`;
+    const { all } = await read([main(address), main(`192.0.2.9, ${address}`), haproxy], { trustProxy: 1 });
+    expect(all.map((request) => request.address)).toEqual([address, address, address]);
+  },
+);
+
+test.each(['10.0.0.9:8080', '[2001:db8::9]:8080'])('the upstream %s is not X-Forwarded-For', async (upstream) => {
+  expect(await readOne(`${main(upstream)} "192.0.2.9"`, { trustProxy: 1 })).toMatchObject({ address: '192.0.2.9' });
+});
+
+test('a list with no quotes is one field', async () => {
+  const fields = ['x-forwarded-for=1', 'value:plan=2'];
+  const numbered = await readOne(`${lineAt(0)} ${FORWARDED} pro`, { trustProxy: 2, fields });
+  expect([numbered.address, numbered.values.get('plan')]).toEqual(['198.51.100.1', 'pro']);
+  const named = await readOne(`${lineAt(0)} rt=0.1, xff=${FORWARDED} host=shop.test`, { trustProxy: 2 });
+  expect(named).toMatchObject({ address: '198.51.100.1', host: 'shop.test' });
+});
+
+test('no other field stands in for a named one that is empty', async () => {
+  const fields = ['x-forwarded-for=2', 'host=4'];
+  const request = await readOne(`${main('10.0.0.7')} "-" host=web1 "-"`, { trustProxy: 1, fields });
+  expect(request).toMatchObject({ address: '10.0.0.1', host: undefined });
+});
+
+test('--trust-proxy warns of the files that lack X-Forwarded-For, where others have it', async () => {
+  const paths = filesOf([[main('-'), main(FORWARDED)], [lineAt(1)], [lineAt(2)], []]);
+  expect((await readPaths(paths, { trustProxy: 1 })).warnings).toEqual([
+    expect.stringContaining(`No X-Forwarded-For was found in ${paths[1]} and 1 more,`),
+  ]);
+  expect((await readPaths(paths)).warnings).toEqual([]);
 });

@@ -155,3 +155,19 @@ describe('several files', () => {
     expect(secondsOf(await readPaths(paths, { reorder: 400 }))).toEqual(range(8000));
   });
 });
+
+test.each([
+  ['$msec', '0.004 1772366400.250', [], 0.25, 1],
+  ['$msec with a name', 'msec="1772366400.007"', [], 0.007, 1],
+  ['a number of another second', '1772366399.250', [], 0, 1000],
+  ['a field by number', '1772366400.250 1772366399750000', ['time=2'], -0.25, 1],
+  ['a field by name', 'began=2026-03-01T11:59:58Z', ['time=began'], -2, 1000],
+  ['a named field that is empty', '-', ['time=1'], 0, 1000],
+])('the time of a combined line that ends in %s', async (_, extras, fields, seconds, resolutionMs) => {
+  const log = await read([`${lineAt(0)} ${extras}`], { fields });
+  expect([secondsOf(log), log.resolutionMs, log.warnings]).toEqual([[seconds], resolutionMs, []]);
+});
+
+test('an added field that is named as the time, and is none, is an error', async () => {
+  await expect(read([`${lineAt(0)} 0.004`], { fields: ['time=1'] })).rejects.toThrow(/No line .* time/s);
+});

@@ -3,7 +3,7 @@
 import { Entry, present, setRequestLine, setValue, statusOf } from '../entry.ts';
 import { CUT_SHORT, NOT_HTTP } from '../reasons.ts';
 import { QUOTED, unescapeBackslashes } from './escapes.ts';
-import { type Extra, takeExtras } from './extras.ts';
+import { type Extra, withExtras } from './extras.ts';
 import type { Format } from './format.ts';
 
 const HOST = String.raw`[\w.*-]+(?::\d+)?`;
@@ -16,7 +16,9 @@ const LINE = new RegExp(
   String.raw`^${SENDER} ${USER} \[([^\]]{10,40})\] (?:"?(${HOST})"? )?${QUOTED} (\d{1,3}|-) [\d-]+(?: ${QUOTED} ${QUOTED})?(?= |$)`,
   's',
 );
-const EXTRA = new RegExp(String.raw` +(?:([\w.-]{1,64})=)?(?:${QUOTED}(?= |$)|(\S+))`, 'sy');
+/** A list such as X-Forwarded-For or `$upstream_addr` is one field, though it has a space after each comma. */
+const BARE = String.raw`(\S+(?:(?<=,) [^\s="]+(?= |$)){0,64})`;
+const EXTRA = new RegExp(String.raw` +(?:([\w.-]{1,64})=)?(?:${QUOTED}(?= |$)|${BARE})`, 'sy');
 const INGRESS_END = /^ \d+ (\d+\.\d+) \[/;
 const TRAEFIK_END = /" \d+ (?:"[^"]*"|-) (?:"[^"]*"|-) \d+ms$/;
 const MAX_EXTRAS = 64;
@@ -53,8 +55,7 @@ export const combined: Format = (file) => (line) => {
     entry.format = 'ingress-nginx';
     entry.timeMs = file.times.startOf(timeMs, Number(seconds) * 1000);
   }
-  takeExtras(entry, extrasIn(rest), file.names);
-  return entry;
+  return withExtras(entry, extrasIn(rest), file);
 };
 
 function extrasIn(rest: string): Extra[] {

@@ -2,7 +2,7 @@ import { withoutPort } from '../client.ts';
 import { Entry, setRequestLine, statusOf } from '../entry.ts';
 import { CUT_SHORT, NOT_HTTP } from '../reasons.ts';
 import { unescapeHashes } from './escapes.ts';
-import { takeExtras } from './extras.ts';
+import { withExtras } from './extras.ts';
 import type { Format } from './format.ts';
 
 /** Client, time, frontend, backend, five timers and status; then counters, captured headers and the request. */
@@ -26,9 +26,7 @@ export const haproxy: Format = (file) => (line) => {
   if (!setRequestLine(entry, unescapeHashes(request))) return NOT_HTTP;
   const joined = HOST_AND_PATH.exec(entry.target);
   if (joined !== null) [, entry.host, entry.target] = joined;
-  if (captures !== undefined) {
-    const extras = captures.split('|', MAX_CAPTURES).map((text) => ({ text: unescapeHashes(text), isQuoted: true }));
-    takeExtras(entry, extras, file.names);
-  }
-  return entry;
+  if (captures === undefined) return entry;
+  const extras = captures.split('|', MAX_CAPTURES).map((text) => ({ text: unescapeHashes(text), isQuoted: true }));
+  return withExtras(entry, extras, file);
 };

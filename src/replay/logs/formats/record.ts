@@ -23,12 +23,16 @@ export class FieldRecord {
     return this.best.get(role)?.text;
   }
 
-  /** `zone` follows a time that the format says is in that zone. */
-  toEntry(format: string, times: TimeReader, zone = ''): Entry | Skip {
+  /** Nothing, if no field has one. `zone` follows a time that the format says is in that zone. */
+  readTime(times: TimeReader, zone = ''): number | Skip | undefined {
     const [date, time] = [this.get('date'), this.get('time')];
     const isSplit = date !== undefined && time !== undefined && TIME_OF_DAY.test(time);
     const text = isSplit ? `${date} ${time}${zone}` : (time ?? date);
-    const timeMs = text === undefined ? NO_TIME : times.read(text);
+    return text === undefined ? undefined : times.read(text);
+  }
+
+  toEntry(format: string, times: TimeReader, zone = ''): Entry | Skip {
+    const timeMs = this.readTime(times, zone) ?? NO_TIME;
     if (typeof timeMs !== 'number') return timeMs;
     const entry = new Entry(format, timeMs, '');
     return this.fill(entry) ? entry : NOT_HTTP;
