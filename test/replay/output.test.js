@@ -1,9 +1,11 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { ProgressBar } from '../../src/cli/replay/progress.ts';
 import { widthOf } from '../../src/cli/width.ts';
-import { fileWith, headgate, scratchFolder } from '../cli/support.js';
+import { BIN, fileWith, headgate, scratchFolder } from '../cli/support.js';
 import { caddyLog, flagsFor, HOSTILE_TEXTS, nginxLog, replayed, times } from './support.js';
 
 afterEach(() => vi.restoreAllMocks());
@@ -44,7 +46,7 @@ refused  █   ▂  up to 4
 test('skipped lines, late ones and what was not judged go to standard error', async () => {
   const log = `${nginxLog(times(30, (index) => ({ at: index * 1000 })))}junk\n`;
   const { stdout, stderr } = await run(log, { rules: [{ name: 'api', key: 'header:x-api-key', limits: '99/min' }] });
-  expect(stderr).toMatch(/Skipped 1 line: .*\n {2}standard input:31: .*: junk\n/);
+  expect(stderr).toMatch(/Skipped 1 line: not in a known format\.\n {2}standard input:31: .*: junk\n/);
   expect(stderr).toContain("Rule api reads header:x-api-key, which the log lacks, so the client's address stood in");
   expect(stdout).not.toMatch(/junk|x-api-key/);
 
@@ -98,6 +100,15 @@ test("the page carries its chart library's licence, and names no folder", async 
   expect(page).not.toContain('headgate-cli-');
 });
 
+test('the report is written though the reader of standard output has gone', async () => {
+  const page = join(scratchFolder(), 'report.html');
+  const child = spawn(process.execPath, [BIN, 'replay', '-', '--limits', '1/min', '--html', page]);
+  child.stdout.destroy();
+  child.stdin.end(nginxLog([{}]));
+  expect(await once(child, 'exit')).toEqual([0, null]);
+  expect(readFileSync(page, 'utf8')).toContain('would have done');
+});
+
 describe('mistakes', () => {
   test.each([
     [[], 2, '--policy headgate.yaml, or --limits'],
@@ -109,6 +120,7 @@ describe('mistakes', () => {
     [['no-such.log', '--limits', '1/s'], 1, 'no-such.log'],
     [['--limits', '1/s', '--html', 'no/such/report.html'], 1, 'folder does not exist'],
     [['--limits', '1/s', '--html', 'test'], 1, 'no file'],
+    [['--limits', '1/s', '--html', '-'], 1, 'no file'],
   ])('%j ends with %i', async (flags, status, message) => {
     const ended = await headgate(['replay', '-', ...flags], { stdin: nginxLog([{}]) });
     expect(ended).toEqual({ status, stdout: '', stderr: expect.stringContaining(message) });

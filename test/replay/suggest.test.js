@@ -111,3 +111,13 @@ test('it says when nothing matches, when the log lacks the key, and when a flag 
     stderr: expect.stringMatching(/^error: path .* as in \/login/),
   });
 });
+
+test('the replay that it offers reads the log in the same way', async () => {
+  const stdin = nginxLog([{ forwardedFor: '198.51.100.1' }]);
+  const flags = ['--trust-proxy', '1', '--field', "value:plan=Ann's plan", '--time-zone', 'Europe/Berlin'];
+  const command = String.raw`headgate replay LOG --field 'value:plan=Ann'\''s plan' --time-zone Europe/Berlin --trust-proxy 1`;
+  expect((await headgate(['suggest', '-', ...flags], { stdin })).stdout).toContain(`${command} --limits '1/s'`);
+  expect((await headgate(['suggest', '-', '--path', '/', ...flags], { stdin })).stdout).toContain(
+    `${command} --policy FILE:`,
+  );
+});

@@ -19,12 +19,17 @@ export async function runReplay(paths: readonly string[], flags: ReplayFlags, co
   const options = { top, findsPeaks: html !== undefined };
   const replayed = await withLogs(paths, flags, context, (logs) => replay(ruleSet, logs, options));
 
-  await (flags.json ? terminal.json(replayed.result) : terminal.print(replayText(replayed, terminal)));
-  warnOfAll(terminal, replayed.result, caveatsOf(replayed.result));
-  if (html === undefined) return;
-  const { reportPage } = await import('./page/page.ts');
-  writeFileSync(html, reportPage(replayed, { paths, policy }));
-  terminal.note(`Wrote ${html}.`);
+  try {
+    // First, since the process ends as soon as a reader such as `head` closes standard output.
+    if (html !== undefined) {
+      const { reportPage } = await import('./page/page.ts');
+      writeFileSync(html, reportPage(replayed, { paths, policy }));
+    }
+  } finally {
+    await (flags.json ? terminal.json(replayed.result) : terminal.print(replayText(replayed, terminal)));
+    warnOfAll(terminal, replayed.result, caveatsOf(replayed.result));
+  }
+  if (html !== undefined) terminal.note(`Wrote ${html}.`);
 }
 
 function ruleSetOf(limits: string): RuleSet {
@@ -43,7 +48,7 @@ function checkReportPath(path: string): void {
     throw new Failure(`--html is '${path}', ${problem}. Name a file such as report.html.`);
   };
   const found = statSync(path, { throwIfNoEntry: false });
-  if (found?.isDirectory() || /(^|[/\\])$/.test(path)) fail('which is no file');
+  if (path === '-' || found?.isDirectory() || /(^|[/\\])$/.test(path)) fail('which is no file');
   if (found?.isFile() && found.size > 0 && !/\.html?$/i.test(path)) fail('which exists and is no web page');
   try {
     accessSync(found ? path : dirname(path), constants.W_OK);

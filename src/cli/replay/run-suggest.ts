@@ -7,6 +7,7 @@ import type { SuggestFlags } from '../suggest.ts';
 import { table } from '../table.ts';
 import type { Style } from '../terminal.ts';
 import { count, plural, printable } from '../text.ts';
+import { type LogFlags, logFlagsText } from './log-flags.ts';
 import { warnOfAll, withLogs } from './reading.ts';
 import { spanText } from './words.ts';
 
@@ -18,7 +19,7 @@ export async function runSuggest(paths: readonly string[], flags: SuggestFlags, 
   const narrowing = narrowingOf(flags);
   const ruleSet = ruleSetOf(narrowing);
   const result = await withLogs(paths, flags, context, (logs) => suggest(ruleSet, logs));
-  await (flags.json ? terminal.json(result) : terminal.print(suggestText(result, narrowing, terminal.style)));
+  await (flags.json ? terminal.json(result) : terminal.print(suggestText(result, narrowing, flags, terminal.style)));
   warnOfAll(terminal, result, result.warnings);
 }
 
@@ -40,7 +41,7 @@ function ruleSetOf(narrowing: Narrowing): RuleSet {
 
 const shareText = (share: number): string => `${Math.round(share * 1000) / 10}%`;
 
-function suggestText(result: SuggestResult, narrowing: Narrowing, style: Style): string {
+function suggestText(result: SuggestResult, narrowing: Narrowing, flags: LogFlags, style: Style): string {
   const { requests, matched, clients, peaks, suggestions } = result;
   if (requests === 0) return 'There is no request in the log.';
   if (matched === 0) return `None of the log's ${plural(requests, 'request')} matches, so there is nothing to suggest.`;
@@ -58,14 +59,16 @@ function suggestText(result: SuggestResult, narrowing: Narrowing, style: Style):
       ['To leave alone', 'Limits', right('Clients refused')],
       suggestions.map(({ share, limits, clientsRefused }) => [shareText(share), limits, count(clientsRefused)]),
     ),
-    nextStep(narrowing, suggestions[suggestions.length - 1].limits),
+    nextStep(narrowing, flags, suggestions[suggestions.length - 1].limits),
   ].join('\n\n');
 }
 
-function nextStep(narrowing: Narrowing, limits: string): string {
-  if (Object.keys(narrowing).length === 0) return `To see who: headgate replay LOG --limits '${limits}'`;
+function nextStep(narrowing: Narrowing, flags: LogFlags, limits: string): string {
+  // Without these flags a replay would find other clients.
+  const command = `headgate replay LOG${logFlagsText(flags)}`;
+  if (Object.keys(narrowing).length === 0) return `To see who: ${command} --limits '${limits}'`;
   // JSON is YAML too, and needs no thought about which text must be quoted.
   const fields = Object.entries(narrowing).map(([name, value]) => `    ${name}: ${printable(JSON.stringify(value))}`);
   const rule = ['rules:', '  - name: suggested', ...fields, `    limits: ${limits}`];
-  return ['To see who, give this to headgate replay LOG --policy FILE:', ...rule].join('\n');
+  return [`To see who, give this to ${command} --policy FILE:`, ...rule].join('\n');
 }

@@ -18,7 +18,9 @@ export function spanText({ from, to }: LogFacts): string {
 }
 
 export function skippedText({ skipped, skippedReasons }: LogFacts): string {
-  const reasons = skippedReasons.map(({ reason, lines }) => `${reason} (${count(lines)})`);
+  const reasons = skippedReasons.map(({ reason, lines }) =>
+    lines === skipped ? reason : `${reason} (${count(lines)})`,
+  );
   return `Skipped ${plural(skipped, 'line')}: ${reasons.join('; ')}.`;
 }
 
