@@ -107,12 +107,22 @@ describe('a long list of addresses, which is read apart from the YAML parser,', 
     'braces each': (all) => `deny:\n${all.map((each) => `  - { address: '${each}' }\n`).join('')}`,
     'a JSON list': (all) => JSON.stringify({ deny: { address: all } }, null, 2),
     'JSON items': (all) => JSON.stringify({ deny: all.map((address) => ({ address })) }, null, 2),
+    'brackets each': (all) => `deny:\n${all.map((each) => `  - address: [${each}]\n`).join('')}`,
+    'a list below each': (all) => `deny:\n${all.map((each) => `- address: # 1.1.1.1\n  - ${each}\n`).join('')}`,
+    'JSON items with lists': (all) => JSON.stringify({ deny: all.map((each) => ({ address: [each] })) }, null, 2),
+    'a mixture': (all) => `deny:\n${all.map((each, at) => `  - ${FORMS[at % FORMS.length](each)}\n`).join('')}`,
   };
+  const FORMS = [
+    (each) => `address: [ 192.0.2.7, "${each}", ]`,
+    (each) => `address:  ${each} # [not-a-list`,
+    (each) => `{"address":["${each}"]}`,
+    (each) => `'address':\n      - '::1'\n\n      - ${each}`,
+  ];
   const addresses = Array.from({ length: 80 }, (_, at) => (at % 3 ? `10.${at}.0.0/16` : `2001:db8:${at}::/48`));
 
   test.each(Object.entries(LAYOUTS))('keeps its meaning and its lines as %s', (_layout, write) => {
     const text = write(addresses);
-    expect(fold(text).folds).toHaveLength(1);
+    expect(fold(text).folds.map(({ items }) => items.length)).toEqual([addresses.length - 2]);
     expect(meaningOf(parsePolicy(text))).toBe(meaningOf(parsePolicy(parse(text))));
 
     const wrong = write([...addresses.with(40, '10.0.0.256'), ...addresses.slice(0, 40), 'nowhere']);
@@ -135,12 +145,12 @@ describe('a long list of addresses, which is read apart from the YAML parser,', 
       }
     };
     const texts = Object.values(LAYOUTS).map((write) => write(addresses.slice(0, 70)));
-    const insert = fc.constantFrom('', ' ', '  ', '\n', '#', '# ', ',', '"', '- ', '\n  method: GET');
+    const insert = fc.constantFrom('', ' ', '  ', '\n', '#', '# ', ',', '"', '- ', ']', '}', '\n  method: GET');
     const property = fc.property(fc.constantFrom(...texts), fc.nat(), insert, (text, place, added) => {
       const at = place % text.length;
       const edited = text.slice(0, at) + added + text.slice(added === '' ? at + 1 : at);
       expect(outcomeOf(() => edited)).toBe(outcomeOf(() => parse(edited, { logLevel: 'error' })));
     });
-    fc.assert(property, { seed: 14, numRuns: 60 });
+    fc.assert(property, { seed: 14, numRuns: 100 });
   });
 });

@@ -115,22 +115,20 @@ class TreeBuilder {
     return items.flatMap((item) => this.#unfold(item, depth) ?? this.#build(item, depth, line));
   }
 
-  /** The items that a fold's word stands for, if this one is such a word, bare or as an `address`. */
-  #unfold(item: ParsedNode, depth: number): Tree[] | undefined {
-    const pair = isMap(item) && item.items.length === 1 ? item.items[0] : undefined;
-    const word = pair && isScalar(pair.key) && pair.key.value === 'address' ? pair.value : item;
+  /** The items that a fold's word stands for, if this one is such a word. */
+  #unfold(word: ParsedNode, depth: number): readonly Tree[] | undefined {
     if (!isScalar(word) || word.value !== FOLD_WORD) return undefined;
     const [offset] = word.range;
-    const addresses = this.#folds.get(offset)?.addresses;
-    if (addresses === undefined) return undefined;
+    const items = this.#folds.get(offset)?.items;
     this.#folds.delete(offset);
-    const firstLine = this.#lineAt(offset);
-    this.#grow(addresses.length * (pair ? 2 : 1), pair ? depth + 1 : depth, firstLine);
-    return addresses.map(({ text, linesDown }): Tree => {
-      const line = firstLine + linesDown;
-      const value: Tree = { kind: 'scalar', line, value: text };
-      return pair ? { kind: 'fields', line, fields: [{ name: 'address', line, value }] } : value;
-    });
+    for (const item of items ?? []) this.#growBy(item, depth);
+    return items;
+  }
+
+  #growBy(tree: Tree, depth: number): void {
+    this.#grow(1, depth, tree.line as number);
+    if (tree.kind === 'list') for (const item of tree.items) this.#growBy(item, depth + 1);
+    if (tree.kind === 'fields') for (const { value } of tree.fields) this.#growBy(value, depth + 1);
   }
 
   #fields({ items }: YAMLMap.Parsed, depth: number): Field[] {
