@@ -2,7 +2,7 @@
 import { sha256 } from '@noble/hashes/sha2.js';
 import { bytesToHex, utf8ToBytes } from '@noble/hashes/utils.js';
 import type { Key } from '../index.ts';
-import { decodeOnce, type Reading } from './matching/path.ts';
+import { decodeOnce, type Path, type Reading } from './matching/path.ts';
 import type { RequestView } from './matching/request.ts';
 import type { Rule, Source } from './types.ts';
 
@@ -74,7 +74,7 @@ export class RequestKeys {
       case 'host':
         return request.isHostDoubtful ? undefined : request.host;
       case 'path':
-        return request.path.tidied.text || '/';
+        return pathFor(rule, request.path).tidied.text || '/';
       case 'header': {
         const value = request.header(name);
         return typeof value === 'string' ? value : undefined;
@@ -91,7 +91,14 @@ export class RequestKeys {
   }
 
   #paramOf(name: string, rule: Rule): string | undefined {
-    const { path } = this.#request;
+    const path = pathFor(rule, this.#request.path);
+    const found = this.#paramUnder(path, name, rule);
+    const other = path.afterHost && this.#paramUnder(path.afterHost, name, rule);
+    // Under `/:tenant/**`, `//a/b` names two tenants.
+    return other === undefined || other === found ? found : undefined;
+  }
+
+  #paramUnder(path: Path, name: string, rule: Rule): string | undefined {
     const tidied = paramIn(path.tidied, name, rule);
     if (tidied !== undefined && !path.isDoubtful) return tidied;
     const raw = paramIn(path.sent, name, rule);
@@ -100,6 +107,14 @@ export class RequestKeys {
     // `/users/7/../8` names two users, and the server may take either.
     return tidied === undefined || sent === undefined || sent === tidied ? (tidied ?? sent) : undefined;
   }
+}
+
+/** Where only `/login` brings `//x/login` under the rule, each new `x` must not be a new key. */
+function pathFor({ match }: Rule, path: Path): Path {
+  const { sent, tidied, afterHost } = path;
+  if (afterHost === undefined) return path;
+  const fits = (reading: Reading) => match.some(({ paths }) => paths?.has(reading));
+  return !fits(sent) && !fits(tidied) && afterHost.readings.some(fits) ? afterHost : path;
 }
 
 function paramIn(reading: Reading, name: string, { match }: Rule): string | undefined {

@@ -48,6 +48,13 @@ describe('a key', () => {
     expect(keyOf(key, line, others)).toEqual(ADDRESS);
   });
 
+  test('is not made new by what a server may take for a host', () => {
+    const keyUnder = (path, key, target) => enforce(oneRule({ match: { path }, key })).judge(target)[0].key;
+    expect(keyUnder('/login', 'path', '//x/login')).toBe('/login');
+    expect(keyUnder('/users/:id', 'param:id', '//x/users/7')).toBe('7');
+    expect(keyUnder('/:tenant/**', 'param:tenant', '//x/acme/orders')).toEqual(ADDRESS);
+  });
+
   test("that spells an address does not spend that client's count", () => {
     const { passes } = enforce(oneRule({ key: 'header:k' }));
     const sent = [CLIENT, `@${CLIENT}`, undefined, undefined];

@@ -71,6 +71,21 @@ describe('a path', () => {
     },
   );
 
+  test.each(['//x/a/b', '///x/a/b', '//u@x:1/A/b/?c', '//x/%61/b', '//x//a/b', 'http:///x/a/b'])(
+    '%s is /a/b to a server that routes by new URL, which is enough to count against it',
+    (target) => {
+      expect(decodeURI(new URL(target, 'http://localhost').pathname)).toMatch(/^\/+a\/b\/?$/i);
+      const match = { path: '/a/b' };
+      expect([applies(match, target), isDenied(match, target)]).toEqual([true, true]);
+      expect([isExempt(match, target), isExempt({ not: match }, target)]).toEqual([false, false]);
+      expect([applies({ path: '/other' }, target), isExempt({ path: '/**' }, target)]).toEqual([false, true]);
+    },
+  );
+
+  test.each(['/x//a/b', '/%2Fx/a/b', '//x/y/a/b', '//x?/a/b', 'http://h/x/a/b'])('%s is not /a/b', (target) => {
+    expect(applies({ path: '/a/b' }, target)).toBe(false);
+  });
+
   test('that fits only as sent counts against the request too', () => {
     const match = { path: '/files/:name' };
     expect([applies(match, '/files/a%2Fb'), isExempt(match, '/files/a%2Fb')]).toEqual([true, false]);

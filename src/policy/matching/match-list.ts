@@ -1,6 +1,6 @@
 // Finds which of many matches hold, without trying those whose path or host cannot fit.
 import type { Match } from '../types.ts';
-import { holds, type ReadingName, readsOf } from './match.ts';
+import { holds, readsOf } from './match.ts';
 import { isFixedStep, type PathPattern } from './path-pattern.ts';
 import type { RequestView } from './request.ts';
 
@@ -51,21 +51,28 @@ export class MatchList {
     }
   }
 
-  /** The numbers of the matches that hold under either reading, or in doubt. They are in order. */
+  /** The numbers of the matches that hold under any reading, or in doubt. They are in order. */
   mayHold(request: RequestView): number[] {
+    const readings = this.#countReadings(request);
     return this.#candidates(request).filter((number) => {
-      const match = this.#matches[number];
-      if (holds(match, request, 'sent', true)) return true;
-      return this.#readsPath && request.path.tidied !== request.path.sent && holds(match, request, 'tidied', true);
+      for (let reading = 0; reading < readings; reading++) {
+        if (holds(this.#matches[number], request, reading, true)) return true;
+      }
+      return false;
     });
   }
 
   /** Whether under each reading some match holds beyond doubt. */
   surelyHolds(request: RequestView): boolean {
     const candidates = this.#candidates(request);
-    const holdsAs = (reading: ReadingName) =>
-      candidates.some((number) => holds(this.#matches[number], request, reading, false));
-    return holdsAs('sent') && holdsAs('tidied');
+    for (let reading = this.#countReadings(request) - 1; reading >= 0; reading--) {
+      if (!candidates.some((number) => holds(this.#matches[number], request, reading, false))) return false;
+    }
+    return true;
+  }
+
+  #countReadings(request: RequestView): number {
+    return this.#readsPath ? request.path.readings.length : 1;
   }
 
   #candidates(request: RequestView): readonly number[] {
@@ -74,10 +81,9 @@ export class MatchList {
     if (this.#byPath === undefined && ofHost === undefined) return this.#others;
     const found = ofHost === undefined ? this.#others.slice() : this.#others.concat(ofHost);
     if (this.#byPath !== undefined) {
-      const { sent, tidied, isDoubtful } = request.path;
+      const { readings, isDoubtful } = request.path;
       if (isDoubtful) return [...this.#matches.keys()];
-      this.#byPath.collect(sent.segments, 0, found);
-      if (tidied !== sent) this.#byPath.collect(tidied.segments, 0, found);
+      for (const { segments } of readings) this.#byPath.collect(segments, 0, found);
     }
     const isInOrder = found.every((number, index) => index === 0 || found[index - 1] < number);
     return isInOrder ? found : [...new Set(found)].sort((a, b) => a - b);

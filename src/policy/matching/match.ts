@@ -2,13 +2,12 @@ import type { Match } from '../types.ts';
 import type { GlobSet } from './glob.ts';
 import type { RequestView } from './request.ts';
 
-export type ReadingName = 'sent' | 'tidied';
-
-/** Whether the match holds under one reading of the path. `inDoubt` is the answer where the request is unclear. */
-export function holds(match: Match, request: RequestView, reading: ReadingName, inDoubt: boolean): boolean {
+/** Whether the match holds under the path's reading of that number. `inDoubt` is the answer where the request is unclear. */
+export function holds(match: Match, request: RequestView, reading: number, inDoubt: boolean): boolean {
   const { methods, paths, hosts, addresses } = match;
   if (methods !== undefined && !methods.has(request.method)) return false;
-  if (paths !== undefined && !(request.path.isDoubtful ? inDoubt : paths.has(request.path[reading]))) return false;
+  if (paths !== undefined && !(request.path.isDoubtful ? inDoubt : paths.has(request.path.readings[reading])))
+    return false;
   if (hosts !== undefined && !(request.isHostDoubtful ? inDoubt : hosts.has(request.host))) return false;
   for (const [name, values] of match.headers) if (!hasHeader(values, request.header(name), inDoubt)) return false;
   if (addresses !== undefined && !addresses.has(request.point)) return false;

@@ -1,4 +1,4 @@
-// Servers disagree on what a path means, so it is read two ways.
+// Servers disagree on what a path means, so it is read two ways: as sent, and tidied.
 
 /** One way to read a path, without its trailing slash. The root is empty text, with no segments. */
 export class Reading {
@@ -31,9 +31,14 @@ export interface Path {
   readonly tidied: Reading;
   /** Whether it could mean anything: it has a dot segment, a backslash or a bad escape. */
   readonly isDoubtful: boolean;
+  /** What is left for a server that takes the `x` of `//x/login` for a host, as `new URL(target, base)` does. */
+  readonly afterHost: Path | undefined;
+  /** All that it may mean, those of `afterHost` too. */
+  readonly readings: readonly Reading[];
 }
 
 const SCHEME_AND_HOST = /^[a-z][a-z\d+.-]*:\/\/[^/\\?#]*/i;
+const SLASHES_AND_HOST = /^(?:\/\/|[a-z][a-z\d+.-]*:\/\/\/)\/*[^/\\?#]*/i;
 const END_OF_PATH = /[?#]/;
 const MAY_NEED_TIDYING = /[%;\\\x80-\uffff]|\/[./]/;
 const PARAMS = /;[^/]*/g;
@@ -45,13 +50,20 @@ const ESCAPES = /(?:%[\da-f]{2})+/gi;
 const segmentsOf = (path: string): string[] => (path === '' ? [] : path.slice(1).split('/'));
 
 export function readPath(target: string): Path {
-  const local = target[0] === '/' ? target : target.replace(SCHEME_AND_HOST, '');
+  if (target[0] === '/' && target[1] !== '/') return readLocalPath(target);
+  const path = readLocalPath(target.replace(SCHEME_AND_HOST, ''));
+  if (!SLASHES_AND_HOST.test(target)) return path;
+  const afterHost = readLocalPath(target.replace(SLASHES_AND_HOST, ''));
+  return { ...path, afterHost, readings: [...path.readings, ...afterHost.readings] };
+}
+
+function readLocalPath(local: string): Path {
   const end = local.search(END_OF_PATH);
   const bare = end < 0 ? local : local.slice(0, end);
   const path = bare[0] === '/' ? bare : `/${bare}`;
   if (MAY_NEED_TIDYING.test(path)) return readUntidyPath(fromBytes(path));
   const reading = new Reading(path);
-  return { sent: reading, tidied: reading, isDoubtful: false };
+  return { sent: reading, tidied: reading, isDoubtful: false, afterHost: undefined, readings: [reading] };
 }
 
 function readUntidyPath(path: string): Path {
@@ -63,11 +75,10 @@ function readUntidyPath(path: string): Path {
     if (segment === '..') segments.pop();
     else if (segment !== '' && segment !== '.') segments.push(segment);
   }
-  return {
-    sent: new Reading(path.replace(NEEDED_ESCAPES, decodeOnce)),
-    tidied: new Reading(`/${segments.join('/')}`),
-    isDoubtful: decoded === undefined || decoded.includes('\\') || DOT_SEGMENT.test(decoded),
-  };
+  const sent = new Reading(path.replace(NEEDED_ESCAPES, decodeOnce));
+  const tidied = new Reading(`/${segments.join('/')}`);
+  const isDoubtful = decoded === undefined || decoded.includes('\\') || DOT_SEGMENT.test(decoded);
+  return { sent, tidied, isDoubtful, afterHost: undefined, readings: [sent, tidied] };
 }
 
 export function strictlyDecoded(text: string): string | undefined {
