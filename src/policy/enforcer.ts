@@ -22,6 +22,7 @@ import { RequestKeys, type Values } from './keys.ts';
 import { RuleLimiters } from './limiters.ts';
 import { Matcher } from './matching/matcher.ts';
 import { Clients, RequestView } from './matching/request.ts';
+import { tell } from './tell.ts';
 import type { Rule, RuleEntry, RuleSet } from './types.ts';
 
 /** All that is made anew when the policy changes. */
@@ -41,6 +42,8 @@ export class PolicyEnforcer implements Enforcer<RuleEntry> {
   readonly #policy: { readonly current: RuleSet };
   readonly #options: EnforcerOptions;
   readonly #store: Store;
+  /** What `eachLimiter` returned for each limiter in force. */
+  readonly #stops = new Map<Limiter, unknown>();
   #version: Version;
 
   constructor(policy: { readonly current: RuleSet }, options: EnforcerOptions = {}) {
@@ -48,6 +51,8 @@ export class PolicyEnforcer implements Enforcer<RuleEntry> {
     this.#options = options;
     this.#store = options.store === undefined ? memoryStore() : options.store;
     this.#version = this.#versionOf(policy.current, undefined);
+    const { eachLimiter } = options;
+    if (eachLimiter) for (const limiter of this.#version.limiters.all) this.#stops.set(limiter, eachLimiter(limiter));
   }
 
   get limiters(): readonly Limiter[] {
@@ -56,6 +61,11 @@ export class PolicyEnforcer implements Enforcer<RuleEntry> {
 
   limiter(name: string): Limiter | undefined {
     return this.#inForce().limiters.named(name);
+  }
+
+  /** Takes up a reload now, and not at the next request. */
+  refresh(): void {
+    this.#inForce();
   }
 
   denies(request: PolicyRequest): boolean {
@@ -106,8 +116,28 @@ export class PolicyEnforcer implements Enforcer<RuleEntry> {
 
   #inForce(): Version {
     const { current } = this.#policy;
-    if (this.#version.ruleSet !== current) this.#version = this.#versionOf(current, this.#version.limiters);
+    if (this.#version.ruleSet !== current) {
+      this.#version = this.#versionOf(current, this.#version.limiters);
+      this.#tellOfLimiters();
+    }
     return this.#version;
+  }
+
+  /** It runs within a request, which a listener's fault must not fail. */
+  #tellOfLimiters(): void {
+    const { eachLimiter } = this.#options;
+    if (eachLimiter === undefined) return;
+    const inForce = new Set(this.#version.limiters.all);
+    for (const [limiter, stop] of this.#stops) {
+      if (inForce.has(limiter)) continue;
+      this.#stops.delete(limiter);
+      if (typeof stop === 'function') void tell(() => stop());
+    }
+    for (const limiter of inForce) {
+      if (this.#stops.has(limiter)) continue;
+      this.#stops.set(limiter, undefined);
+      void tell(() => this.#stops.set(limiter, eachLimiter(limiter)).get(limiter));
+    }
   }
 
   #versionOf(ruleSet: RuleSet, earlier: RuleLimiters | undefined): Version {

@@ -6,6 +6,7 @@ import { mayBeCut, signOfCut } from './cut-short.ts';
 import { Disk } from './disk.ts';
 import { LivePolicy } from './live.ts';
 import { readRuleSet } from './read.ts';
+import { tell } from './tell.ts';
 import type { RuleSet } from './types.ts';
 
 export interface FileOptions {
@@ -125,13 +126,4 @@ export class PolicyFile extends LivePolicy {
 
 function warn(error: Error): void {
   console.warn(`headgate: the last good policy stays in force. ${error.message}`);
-}
-
-/** A listener that throws or rejects must end neither the watch nor the process. */
-async function tell(listener: () => unknown): Promise<void> {
-  try {
-    await listener();
-  } catch (error) {
-    console.warn("headgate: a listener to the policy's reloads threw.", error);
-  }
 }

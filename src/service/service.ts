@@ -33,8 +33,6 @@ export class Service {
   readonly #enforcer: PolicyEnforcer;
   readonly #http: HttpServer;
   readonly #metrics = new Metrics();
-  /** The limiters in force, each with the function that stops its metrics. */
-  readonly #watched = new Map<Limiter, () => void>();
   readonly #loggedAtMs = new Map<string, number>();
   #warnings: readonly string[] = [];
 
@@ -47,15 +45,20 @@ export class Service {
       onReload: (ruleSet) => {
         this.#metrics.noteReload(true);
         log(`Reloaded ${this.#summary(ruleSet)}.`);
-        this.#takeUp(ruleSet);
+        this.#enforcer.refresh();
+        this.#logNewWarnings(ruleSet);
       },
       onError: ({ message }) => {
         this.#metrics.noteReload(false);
         log(`Reload failed, so the last good policy stays. ${message}`);
       },
     });
-    this.#enforcer = new PolicyEnforcer(this.#policy, { store });
     this.outages = new Outages(store, log);
+    const eachLimiter = (limiter: Limiter) => {
+      this.outages.watch(limiter);
+      return this.#metrics.observer.add(limiter);
+    };
+    this.#enforcer = new PolicyEnforcer(this.#policy, { store, eachLimiter });
     const logRarely = this.#logRarely.bind(this);
     const router = createRouter({
       check: checkRoute(this.#enforcer, settings, this.#metrics.checks, logRarely),
@@ -80,7 +83,7 @@ export class Service {
     const { address, port: boundPort } = this.server.address() as AddressInfo;
     const url = `http://${address.includes(':') ? `[${address}]` : address}:${boundPort}`;
     this.#settings.log(`Listening on ${url} with ${this.#summary(this.#policy.current)}, on ${storeLabel}.`);
-    this.#takeUp(this.#policy.current);
+    this.#logNewWarnings(this.#policy.current);
     return url;
   }
 
@@ -98,19 +101,7 @@ export class Service {
     return `${this.#settings.policyPath} (${rules.length} ${rules.length === 1 ? 'rule' : 'rules'})`;
   }
 
-  /** Watches a policy's new limiters, and logs its new warnings. */
-  #takeUp(ruleSet: RuleSet): void {
-    const limiters = new Set(this.#enforcer.limiters);
-    for (const [limiter, stop] of this.#watched) {
-      if (limiters.has(limiter)) continue;
-      stop();
-      this.#watched.delete(limiter);
-    }
-    for (const limiter of limiters) {
-      if (this.#watched.has(limiter)) continue;
-      this.#watched.set(limiter, this.#metrics.observer.add(limiter));
-      this.outages.watch(limiter);
-    }
+  #logNewWarnings(ruleSet: RuleSet): void {
     const warnings = [...ruleSet.warnings, ...valueWarnings(ruleSet, this.#settings.valueHeaders)];
     for (const warning of warnings) if (!this.#warnings.includes(warning)) this.#settings.log(`warning: ${warning}`);
     this.#warnings = warnings;

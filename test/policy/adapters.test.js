@@ -12,9 +12,11 @@ import * as forKoa from 'headgate/koa';
 import { RateLimit, RateLimitModule } from 'headgate/nest';
 import * as forNode from 'headgate/node';
 import { parsePolicy } from 'headgate/policy';
+import { instrument } from 'headgate/prometheus';
 import { withRateLimit } from 'headgate/web';
 import { Hono } from 'hono';
 import Koa from 'koa';
+import { Registry } from 'prom-client';
 import { describe, expect, test } from 'vitest';
 import { listen, send } from '../http/support/client.js';
 import { decorated, nestServer } from '../http/support/nest.js';
@@ -103,6 +105,15 @@ describe.each(Object.entries({ ...MOUNTED, ...MOUNTED_ON_WEB }))('%s', (name, se
     expect(await get('/v1/users/me', '/v1/users/me', '/v1/users/%6de', '/v1/users/%6de')).toEqual([200, 200, 200, 429]);
     expect(await get('/v1/x/../y')).toEqual([name in MOUNTED ? 403 : 200]);
   });
+
+  test("eachLimiter reaches every rule's limiter, so each has metrics", async () => {
+    const policy = parsePolicy('rules: [{ name: all, limits: 9/h }, { name: a, match: { path: /v1/a }, limits: 1/h }]');
+    const registry = new Registry();
+    const get = await clientOf(serverOf({ policy, eachLimiter: (limiter) => instrument(limiter, registry) }));
+    await get('/v1/a', '/v1/b');
+    const { values } = await registry.getSingleMetric('headgate_decisions_total').get();
+    expect(Object.fromEntries(values.map(({ labels, value }) => [labels.limiter, value]))).toEqual({ all: 2, a: 1 });
+  });
 });
 
 test.each(
@@ -142,4 +153,10 @@ test.each([
   [{ policy: undefined, limits: '1/s', values: {} }, /values are for a policy/],
 ])('the options %j are refused at set-up', (options, message) => {
   expect(() => forExpress.rateLimit({ policy: parsePolicy('rules: []'), ...options })).toThrow(message);
+});
+
+test('eachLimiter must be a function, beside a policy', () => {
+  const policy = parsePolicy(oneRule());
+  expect(() => forNode.rateLimit({ policy, eachLimiter: true })).toThrow('eachLimiter must be a function');
+  expect(() => forNode.rateLimit({ limits: '1/s', eachLimiter() {} })).toThrow("use the middleware's .limiter");
 });

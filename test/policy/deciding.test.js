@@ -125,3 +125,34 @@ test('a value that the application does not supply brings a warning', () => {
   new PolicyEnforcer(parsePolicy(oneRule({ key: ['value:user', 'value:team'] })), { valueNames: ['user'] });
   expect(warn.mock.calls).toEqual([[expect.stringContaining("reads 'value:team', but values has no function")]]);
 });
+
+describe('eachLimiter', () => {
+  const rulesOf = (limits) => ({ rules: Object.entries(limits).map(([name, each]) => ({ name, limits: each })) });
+
+  function reloaded(eachLimiter) {
+    const policy = parsePolicy(rulesOf({ kept: '1/h', changed: '1/h', dropped: '1/h' }));
+    const enforcer = new PolicyEnforcer(policy, { eachLimiter });
+    policy.current = parsePolicy(rulesOf({ kept: '1/h', changed: '2/h', added: '1/h' })).current;
+    return enforcer.acquire(enforcer.judge(requestOf('/')));
+  }
+
+  test('hears of the limiters that a reload makes before they decide, and stops those that it drops', () => {
+    const heard = [];
+    reloaded((limiter) => {
+      heard.push(`+${limiter.name}`);
+      limiter.on('decision', () => heard.push(limiter.name));
+      return () => heard.push(`-${limiter.name}`);
+    });
+    expect(heard.join(' ')).toBe('+kept +changed +dropped -changed -dropped +changed +added kept changed added');
+  });
+
+  test('fails the set-up if it throws, but no request after a reload', () => {
+    const warn = vi.spyOn(console, 'warn').mockImplementation(() => {});
+    const fail = () => {
+      throw new Error('mine');
+    };
+    expect(() => reloaded(fail)).toThrow('mine');
+    expect(reloaded(({ name }) => (name === 'added' ? fail() : fail)).allowed).toBe(true);
+    expect(warn.mock.calls.map(([, error]) => error.message)).toEqual(['mine', 'mine', 'mine']);
+  });
+});

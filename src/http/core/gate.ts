@@ -71,6 +71,9 @@ export function createGate<Args extends unknown[]>(
   checkFunction(options.onLimited, 'onLimited', "(decision, request, response) => response.end('Slow down')");
   if (options.policy !== undefined) return createPolicyGate(options, origin);
   if (options.values !== undefined) throw configError('values are for a policy to read. Add policy, or write key.');
+  if (options.eachLimiter !== undefined) {
+    throw configError("eachLimiter is for a policy's rules. Add policy, or use the middleware's .limiter.");
+  }
   const styles = parseHeaderStyles(options.headers);
   const finishPermit = createFinish(options.count);
   const holdMs = parseHold(options.holdAfterDisconnect);

@@ -31,7 +31,7 @@ export const SHARED_OPTIONS = [
   'ipv6Subnet',
   'holdAfterDisconnect',
 ] as const;
-export const ALL_OPTIONS = [...RULE_OPTIONS, 'rules', 'policy', 'values', ...SHARED_OPTIONS] as const;
+export const ALL_OPTIONS = [...RULE_OPTIONS, 'rules', 'policy', 'values', 'eachLimiter', ...SHARED_OPTIONS] as const;
 
 export function configError(message: string): HeadgateError {
   return new HeadgateError('INVALID_CONFIG', message);

@@ -15,14 +15,16 @@ interface PolicyAdmission extends Admission {
 const POLICY_OWN = [...RULE_OPTIONS.filter((name) => name !== 'store' && name !== 'skip'), 'rules', 'count'] as const;
 
 export function createPolicyGate<Args extends unknown[]>(options: GateOptions<Args>, origin: Origin<Args>): Gate<Args> {
-  const { store, headers, ipv6Subnet, skip } = options;
+  const { store, headers, ipv6Subnet, skip, eachLimiter } = options;
   const misplaced = firstSet(options, POLICY_OWN);
   if (misplaced) throw configError(`${misplaced} cannot go beside policy. Put it in the policy's rules.`);
   checkFunction(skip, 'skip', '(request) => isInternal(request)');
+  checkFunction(eachLimiter, 'eachLimiter', '(limiter) => instrument(limiter)');
   const values = readValues(options.values);
   const holdMs = parseHold(options.holdAfterDisconnect);
   const findClient = createClientFinder(options, origin);
-  const enforcer = enforceable(options.policy)[ENFORCE]({ store, headers, ipv6Subnet, valueNames: [...values.keys()] });
+  const valueNames = [...values.keys()];
+  const enforcer = enforceable(options.policy)[ENFORCE]({ store, headers, ipv6Subnet, valueNames, eachLimiter });
   let standIn: Limiter | undefined;
 
   function requestOf(args: Args, address: string | undefined): PolicyRequest {

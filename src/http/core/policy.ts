@@ -26,6 +26,8 @@ export interface EnforcerOptions {
   readonly ipv6Subnet?: number | undefined;
   /** If given, a `value:NAME` that is not among them gets a warning. */
   readonly valueNames?: readonly string[] | undefined;
+  /** Told of each limiter before its first decision. A function that it returns is called when a reload drops it. */
+  readonly eachLimiter?: ((limiter: Limiter) => unknown) | undefined;
 }
 
 /** What the client sent. */

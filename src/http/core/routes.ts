@@ -69,7 +69,7 @@ export function createRoutes<Args extends unknown[]>(app: GateOptions<Args>, ori
     const shared = pick(app, [...SHARED_OPTIONS, 'skip']);
     let options: GateOptions<Args>;
     if (own.policy !== undefined) {
-      options = { ...shared, count: undefined, store, ...pick(app, ['values']), ...own };
+      options = { ...shared, count: undefined, store, ...pick(app, ['values', 'eachLimiter']), ...own };
     } else if (own.rules !== undefined) {
       const named = (rule: ScopedRuleOptions<Args>, index: number) => ownCount(rule, `${route} ${index + 1}`);
       options = { ...shared, ...own, rules: Array.isArray(own.rules) ? own.rules.map(named) : own.rules };

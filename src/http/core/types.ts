@@ -47,6 +47,11 @@ export interface SharedOptions<Args extends unknown[], Refusal = unknown> {
   policy?: Policy | undefined;
   /** What the policy's `value:NAME` reads, by name. Each is called only if a rule that applies needs it. */
   values?: Readonly<Record<string, (...args: Args) => Awaitable<Key | null | undefined>>> | undefined;
+  /**
+   * Called with the limiter of each of the policy's rules, and of each that a reload makes, as for `instrument`.
+   * If it returns a function, that is called when a reload drops the limiter.
+   */
+  eachLimiter?: ((limiter: Limiter) => unknown) | undefined;
   /** Which responses keep their charge; the others are refunded. Default: `'all'`. */
   count?: 'all' | 'failures' | 'successes' | ((status: number, ...args: Args) => Awaitable<boolean>) | undefined;
   /** Default: `'draft-6'`. */
