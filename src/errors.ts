@@ -31,3 +31,8 @@ Object.defineProperty(HeadgateError, Symbol.hasInstance, {
     return typeof value === 'object' && value !== null && BRAND in value;
   },
 });
+
+/** What was thrown, as a clause for a message. Node's error for a host with several addresses has an empty message. */
+export function reasonIn(thrown: unknown): string {
+  return String((thrown as Error | null | undefined)?.message || thrown).replace(/\.$/, '');
+}

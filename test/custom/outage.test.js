@@ -156,12 +156,15 @@ it.each([
   await expect(limiter.tryConsume('k')).rejects.toThrow(message);
 });
 
-it('fails a listing that hangs, or that the driver lacks', async () => {
+it('fails a listing that hangs, that is refused without a message, or that the driver lacks', async () => {
   const firstOf = (list) =>
     setup({ limits: hourly(9) }, SHORT, { list })
       .limiter.list()
       [Symbol.asyncIterator]()
       .next();
   await expect(firstOf(never)).rejects.toThrow('The store failed to list: No answer within 40 ms.');
+  // What Node gives when every address of a host refuses the connection.
+  const refuseAll = () => Promise.reject(new AggregateError([]));
+  await expect(firstOf(refuseAll)).rejects.toThrow('The store failed to list: AggregateError.');
   await expect(firstOf(undefined)).rejects.toThrow('Give it list(prefix, cursor).');
 });

@@ -1,4 +1,4 @@
-import { HeadgateError } from '../../errors.ts';
+import { HeadgateError, reasonIn } from '../../errors.ts';
 import { describe } from '../../limits/check.ts';
 import { BASIC_CHECKS } from './checks/basics.ts';
 import { RACES } from './checks/races.ts';
@@ -26,7 +26,7 @@ export async function checkStore(makeDriver: () => StoreDriver | Promise<StoreDr
     try {
       await withinTimeout(check(trial), TIMEOUT_MS);
     } catch (error) {
-      problems.push(`- ${rule}: ${String((error as Error | undefined)?.message ?? error).replace(/\.$/, '')}.`);
+      problems.push(`- ${rule}: ${reasonIn(error)}.`);
     }
   };
   const [first, ...others] = Object.entries({ ...BASIC_CHECKS, ...RACES });

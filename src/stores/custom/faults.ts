@@ -1,6 +1,6 @@
 // What can be wrong with one row. None of it is an outage: the other keys are decided as usual.
 
-import type { HeadgateError } from '../../errors.ts';
+import { type HeadgateError, reasonIn } from '../../errors.ts';
 import { warnOnce } from '../../warn.ts';
 import { recordError } from '../record-error.ts';
 import { NEWER } from './bytes.ts';
@@ -20,7 +20,7 @@ export function faultError(fault: unknown): HeadgateError {
     const advice = 'Use a sliding window in place of so long a log, or shorter labels.';
     return recordError(`A key's row would grow past 2 MiB, so it is left as it was. ${advice}`, 'The row is too big.');
   }
-  const cause = String((fault as Error | undefined)?.message ?? fault).replace(/\.$/, '');
+  const cause = reasonIn(fault);
   return recordError(`The rules failed on one key's row, which is left as it was: ${cause}.`, cause);
 }
 

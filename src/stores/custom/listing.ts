@@ -1,4 +1,4 @@
-import { HeadgateError } from '../../errors.ts';
+import { HeadgateError, reasonIn } from '../../errors.ts';
 import type { Database } from './lane.ts';
 import { withinTimeout } from './timeout.ts';
 
@@ -18,8 +18,7 @@ export async function* pagesOfIds(
       cursor = page.cursor ?? undefined;
       yield page.ids;
     } catch (cause) {
-      const reason = String((cause as Error | undefined)?.message ?? cause).replace(/\.$/, '');
-      throw new HeadgateError('STORE_ERROR', `${name} failed to list: ${reason}.`, { cause });
+      throw new HeadgateError('STORE_ERROR', `${name} failed to list: ${reasonIn(cause)}.`, { cause });
     }
   } while (cursor !== undefined);
 }

@@ -1,6 +1,6 @@
 // Runs lua/scan.lua. Its failures are a listing's own: they start no outage for deciding calls.
 
-import { HeadgateError } from '../../errors.ts';
+import { HeadgateError, reasonIn } from '../../errors.ts';
 import { monotonicMs, sleep } from '../../runtime.ts';
 import { Watchdog } from '../shared/watchdog.ts';
 import { errorKind } from './client-errors.ts';
@@ -90,6 +90,5 @@ function stepOf(shardPrefix: string, reply: unknown): Step {
 }
 
 export function scanError(cause: unknown): HeadgateError {
-  const reason = String((cause as Error | undefined)?.message || cause).replace(/\.$/, '');
-  return new HeadgateError('STORE_ERROR', `Redis failed to list keys: ${reason}.`, { cause });
+  return new HeadgateError('STORE_ERROR', `Redis failed to list keys: ${reasonIn(cause)}.`, { cause });
 }

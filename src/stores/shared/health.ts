@@ -1,4 +1,4 @@
-import { HeadgateError } from '../../errors.ts';
+import { HeadgateError, reasonIn } from '../../errors.ts';
 import { monotonicMs } from '../../runtime.ts';
 
 // The pauses before the next probe. One after a timeout may keep its caller waiting, so those are rarer.
@@ -72,8 +72,9 @@ export class Health {
     if (!this.isAnyDown) {
       const reason =
         cause ?? new Error(`No answer within ${this.timeoutMs} ms${isReady ? '' : '; the client is not connected'}`);
-      const message = String((reason as Error).message || reason).replace(/\.$/, '');
-      this.error = new HeadgateError('STORE_ERROR', `${this.storeName} failed: ${message}.`, { cause: reason });
+      this.error = new HeadgateError('STORE_ERROR', `${this.storeName} failed: ${reasonIn(reason)}.`, {
+        cause: reason,
+      });
     }
     const pauseMs = cause === undefined ? PAUSE_AFTER_TIMEOUT_MS : PAUSE_AFTER_ERROR_MS;
     this.down.set(lane, { probeAtMs: monotonicMs() + pauseMs, wasDisconnected: !isReady });
