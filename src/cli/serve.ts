@@ -1,7 +1,7 @@
 // `serve`: the service, from its start to a signal.
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { parseTrustProxy, type Trust } from '../http/core/proxies.ts';
-import { parseRange, type Range } from '../policy/ranges.ts';
+import { parseRange, type Range } from '../limits/ranges.ts';
 import { checkServable } from '../service/fit.ts';
 import type { Service } from '../service/service.ts';
 import { type Context, type Environment, examples, Failure } from './command.ts';

@@ -1,5 +1,5 @@
 import ipaddr from 'ipaddr.js';
-import { HeadgateError } from '../errors.ts';
+import { HeadgateError, type InputCode } from '../errors.ts';
 import { checkCount, checkOptions, kindOnly, MAX_READ_LENGTH } from './check.ts';
 import type { AddressKey } from './types.ts';
 
@@ -57,7 +57,7 @@ export function addressKey(
 ): AddressKey {
   if (options !== undefined) checkOptions(options, ['ipv6Subnet'], 'addressKey', 'INVALID_ARGUMENT');
   const { ipv6Subnet = DEFAULT_IPV6_SUBNET } = options ?? {};
-  checkCount(ipv6Subnet, 'ipv6Subnet', 'INVALID_ARGUMENT', 1, 128);
+  checkIpv6Subnet(ipv6Subnet, 'INVALID_ARGUMENT');
 
   const isReadable = typeof ip === 'string' && ip.length <= MAX_ADDRESS_LENGTH;
   const address = isReadable ? (USUAL_IPV4.exec(ip)?.[1] ?? spell(ip, ipv6Subnet)) : undefined;
@@ -69,6 +69,10 @@ export function addressKey(
     );
   }
   return Object.freeze(new ParsedAddressKey(address));
+}
+
+export function checkIpv6Subnet(bits: unknown, code: InputCode): number {
+  return checkCount(bits, 'ipv6Subnet', code, 1, 128);
 }
 
 export function isAddressKey(value: unknown): value is ParsedAddressKey {

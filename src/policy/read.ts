@@ -1,6 +1,8 @@
 // Reads and checks a whole policy.
+
 import { parseHeaderStyles } from '../http/core/headers.ts';
-import { checkCount, describe, isRecord } from '../limits/check.ts';
+import { checkIpv6Subnet } from '../limits/address.ts';
+import { describe, isRecord } from '../limits/check.ts';
 import { readsOf } from './matching/match.ts';
 import { readMatch } from './reading/match.ts';
 import { Mistakes } from './reading/mistakes.ts';
@@ -67,8 +69,7 @@ function readTop(tree: Tree, mistakes: Mistakes): RuleSet | undefined {
   mistakes.part = '';
   const headers = fields.headers && readStyles(fields.headers, mistakes);
   const subnet = fields.ipv6Subnet;
-  const ipv6Subnet =
-    subnet && mistakes.attempt(subnet, () => checkCount(countOf(subnet), 'ipv6Subnet', 'INVALID_CONFIG', 1, 128));
+  const ipv6Subnet = subnet && mistakes.attempt(subnet, () => checkIpv6Subnet(countOf(subnet), 'INVALID_CONFIG'));
   if (mistakes.count === 0 && fields.rules === undefined && deny.length === 0) {
     mistakes.add(tree, `It has no rules. Write, for example, ${EXAMPLE}, or rules: [] to limit nothing.`);
   }

@@ -2,10 +2,10 @@ import type { PolicyEntry } from '../http/core/policy.ts';
 import type { HeaderStyle } from '../http/core/types.ts';
 import type { Cost, Key, LimiterOptions } from '../index.ts';
 import type { PreparedEntry } from '../limiter/prepared.ts';
+import type { RangeSet } from '../limits/ranges.ts';
 import type { NamedLimit } from '../limits/types.ts';
 import type { GlobSet } from './matching/glob.ts';
 import type { PathSet } from './matching/path-pattern.ts';
-import type { RangeSet } from './ranges.ts';
 
 /** One version of a policy, checked. */
 export interface RuleSet {

@@ -2,24 +2,19 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
-import { parseRange, pointOf, type Range, RangeSet } from '../policy/ranges.ts';
+import { parseRange, type Range, RangeSet } from '../limits/ranges.ts';
 import { sendError } from './respond.ts';
 
 const LOOPBACK = ['127.0.0.0/8', '::1'].map((text) => parseRange(text) as Range);
 const loopback = new RangeSet(LOOPBACK);
 
-function isIn(ranges: RangeSet, address: string | undefined): boolean {
-  const point = address === undefined ? undefined : pointOf(address);
-  return point !== undefined && ranges.has(point);
-}
-
-export const isLoopback = (address: string | undefined): boolean => isIn(loopback, address);
+const isLoopback = (address: string | undefined): boolean => loopback.hasAddress(address);
 
 /** Whether a connection comes from loopback or from one of the ranges. */
 export function peerCheck(ranges: readonly Range[]): (socket: Socket) => boolean {
   const allowed = new RangeSet([...LOOPBACK, ...ranges]);
   const known = new WeakSet<Socket>();
-  return (socket) => known.has(socket) || (isIn(allowed, socket.remoteAddress) && Boolean(known.add(socket)));
+  return (socket) => known.has(socket) || (allowed.hasAddress(socket.remoteAddress) && Boolean(known.add(socket)));
 }
 
 /** Of one length whatever the text, so that comparing takes the same time. */

@@ -4,7 +4,7 @@ import { isIPv4 } from 'node:net';
 import { headerOf } from '../http/core/node-request.ts';
 import type { PolicyRequest } from '../http/core/policy.ts';
 import { forwardedClient, type Trust } from '../http/core/proxies.ts';
-import { pointOf } from '../policy/ranges.ts';
+import { pointOf } from '../limits/ranges.ts';
 
 export interface Forwarding {
   /** Which senders in X-Forwarded-For are proxies. */

@@ -1,7 +1,7 @@
 import { memoryStore } from 'headgate';
 import { expect, onTestFinished, test } from 'vitest';
 import { parseTrustProxy } from '../../src/http/core/proxies.ts';
-import { parseRange } from '../../src/policy/ranges.ts';
+import { parseRange } from '../../src/limits/ranges.ts';
 import { BOUNDS } from '../../src/service/server.ts';
 import { Service } from '../../src/service/service.ts';
 import { fileWith } from '../cli/support.js';

@@ -1,5 +1,5 @@
 import { type AddressKey, addressKey, HeadgateError } from '../../index.ts';
-import { checkCount } from '../../limits/check.ts';
+import { checkIpv6Subnet } from '../../limits/address.ts';
 import { checkFunction } from './options.ts';
 import type { SentRequest } from './policy.ts';
 import { forwardedClient, parseTrustProxy } from './proxies.ts';
@@ -53,7 +53,7 @@ function createFinder<Args extends unknown[], Found>(
   whenNone: () => Found,
 ): (args: Args) => Awaitable<Found> {
   checkFunction(address, 'address', "(request) => request.headers.get('cf-connecting-ip')");
-  if (ipv6Subnet !== undefined) checkCount(ipv6Subnet, 'ipv6Subnet', 'INVALID_CONFIG', 1, 128);
+  if (ipv6Subnet !== undefined) checkIpv6Subnet(ipv6Subnet, 'INVALID_CONFIG');
   const trust = trustProxy === undefined ? undefined : parseTrustProxy(trustProxy);
   // Whoever turns trust off has thought about proxies.
   let mayWarn = trustProxy !== false && trustProxy !== 0;

@@ -1,5 +1,5 @@
-import { type Address, parseAddress, parseCidr } from '../../limits/address.ts';
 import { checkCount, describe } from '../../limits/check.ts';
+import { parseRange, type Range, RangeSet } from '../../limits/ranges.ts';
 import { configError } from './options.ts';
 
 /** Whether the sender at `address`, which is `hop` steps away from this server's own peer, is a trusted proxy. */
@@ -22,15 +22,12 @@ export function parseTrustProxy(trustProxy: unknown): Trust {
   if (list.length > MAX_RANGES) {
     throw configError("trustProxy may list at most 100,000 addresses. Write them as ranges, such as '10.0.0.0/8'.");
   }
-  const ranges = list.map(parseRange);
-  return (text) => {
-    const address = text === undefined ? undefined : parseAddress(text);
-    return ranges.some(([base, bits]) => address?.kind() === base.kind() && address.match(base, bits));
-  };
+  const ranges = new RangeSet(list.map(checkRange));
+  return (address) => ranges.hasAddress(address);
 }
 
-function parseRange(cidr: unknown): [base: Address, bits: number] {
-  const range = typeof cidr === 'string' ? parseCidr(cidr) : undefined;
+function checkRange(cidr: unknown): Range {
+  const range = typeof cidr === 'string' ? parseRange(cidr) : undefined;
   if (range) return range;
   throw configError(
     `trustProxy must be the number of proxies in front of this server, or their addresses, but has ${describe(cidr)}. ` +

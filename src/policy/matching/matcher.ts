@@ -1,4 +1,4 @@
-import { RangeSet } from '../ranges.ts';
+import { RangeSet } from '../../limits/ranges.ts';
 import type { Match, Rule, RuleSet } from '../types.ts';
 import { MatchList } from './match-list.ts';
 import type { RequestView } from './request.ts';

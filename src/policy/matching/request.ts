@@ -3,8 +3,8 @@ import { throwNoAddress } from '../../http/core/client-address.ts';
 import type { PolicyRequest } from '../../http/core/policy.ts';
 import { type AddressKey, addressKey } from '../../index.ts';
 import { Cache } from '../../limits/cache.ts';
+import { type Point, pointOf } from '../../limits/ranges.ts';
 import { ownCopy } from '../../limits/text.ts';
-import { type Point, pointOf } from '../ranges.ts';
 import { decodeOnce, fromBytes, type Path, readPath } from './path.ts';
 
 interface Client {

@@ -1,8 +1,8 @@
 import { describe } from '../../limits/check.ts';
+import { parseRange, type Range, RangeSet } from '../../limits/ranges.ts';
 import { GlobSet } from '../matching/glob.ts';
 import { PathSet } from '../matching/path-pattern.ts';
 import { bareHost } from '../matching/request.ts';
-import { parseRange, type Range, RangeSet } from '../ranges.ts';
 import type { Match } from '../types.ts';
 import type { Mistakes } from './mistakes.ts';
 import { nearest } from './nearest.ts';

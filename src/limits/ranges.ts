@@ -1,5 +1,5 @@
 // Sets of IP ranges, searched in logarithmic time.
-import { type Address, parseAddress, parseCidr } from '../limits/address.ts';
+import { type Address, parseAddress, parseCidr } from './address.ts';
 
 /** An address as a whole number: a `number` for IPv4, a `bigint` for IPv6. */
 export type Point = number | bigint;
@@ -50,6 +50,12 @@ export class RangeSet {
 
   has(point: Point): boolean {
     return this.#rangeAround(point) !== undefined;
+  }
+
+  /** What is no address is in no range. */
+  hasAddress(text: string | undefined): boolean {
+    const point = text === undefined ? undefined : pointOf(text);
+    return point !== undefined && this.has(point);
   }
 
   covers(other: RangeSet): boolean {
