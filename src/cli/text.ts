@@ -1,7 +1,5 @@
 // Values as a terminal shows them.
-
-/** What a terminal would obey or hide: controls, direction marks, zero widths, line separators and lone surrogates. */
-const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Cs}]/gu;
+import { UNPRINTABLE } from '../limits/printable.ts';
 
 const SHORT_ESCAPES: Record<string, string> = { '\n': '\\n', '\r': '\\r', '\t': '\\t' };
 

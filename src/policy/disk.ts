@@ -2,7 +2,7 @@
 import type { Stats } from 'node:fs';
 import { configError } from '../http/core/options.ts';
 import { kindOnly } from '../limits/check.ts';
-import { printable } from './reading/mistakes.ts';
+import { escapeUnprintable } from '../limits/printable.ts';
 import { plainText } from './reading/plain-text.ts';
 import { MAX_TEXT_LENGTH, TOO_LONG } from './reading/tree.ts';
 
@@ -38,7 +38,7 @@ export class Disk {
       throw configError(`loadPolicy takes a file's path, such as 'headgate.yaml', but got ${kindOnly(path)}.`);
     }
     if (isText && path.includes('\n')) throw configError("loadPolicy takes a file's path. For text, use parsePolicy.");
-    this.name = printable(String(path));
+    this.name = escapeUnprintable(String(path));
     // The working folder may change. Links are followed anew each time, since they may be swapped.
     this.#path = isText ? builtin('node:path').resolve(path) : path;
   }
@@ -63,7 +63,7 @@ export class Disk {
     } catch (error) {
       const { code = '', message } = error as NodeJS.ErrnoException;
       throw configError(
-        `The policy ${this.name} cannot be read: ${REASONS[code] ?? printable(message).replace(/\.$/, '')}.`,
+        `The policy ${this.name} cannot be read: ${REASONS[code] ?? escapeUnprintable(message).replace(/\.$/, '')}.`,
       );
     }
   }

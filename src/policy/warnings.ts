@@ -1,8 +1,8 @@
 // Finds where a client can choose its own key, tier or exemption.
 import { describe } from '../limits/check.ts';
+import { escapeUnprintable } from '../limits/printable.ts';
 import { resolveLimits } from '../limits/resolve.ts';
 import { withNested } from './matching/match.ts';
-import { printable } from './reading/mistakes.ts';
 import type { Match, Rule, Source } from './types.ts';
 
 const FROM_CLIENT = ['header', 'query', 'cookie', 'param', 'path', 'host'];
@@ -17,7 +17,7 @@ export function warningsOf(rules: readonly Rule[], exempt: readonly Match[]): st
   return found
     .filter(([, warning]) => warning !== undefined)
     .sort(([a = 0], [b = 0]) => a - b)
-    .map(([line, warning]) => printable(line === undefined ? `${warning}` : `line ${line}: ${warning}`));
+    .map(([line, warning]) => escapeUnprintable(line === undefined ? `${warning}` : `line ${line}: ${warning}`));
 }
 
 function ruleWarnings(rule: Rule, guards: readonly Rule[]): (string | undefined)[] {

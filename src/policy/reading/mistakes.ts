@@ -1,16 +1,13 @@
 // Gathers every mistake of a policy, to tell them all at once.
+
 import { HeadgateError } from '../../index.ts';
+import { escapeUnprintable } from '../../limits/printable.ts';
 
 interface Place {
   readonly line: number | undefined;
 }
 
 const MAX_SHOWN = 100;
-/** A terminal would obey these, or show the text around them out of order. */
-const UNPRINTABLE = /[\p{Cc}\p{Cf}\u2028\u2029]/gu;
-
-export const printable = (text: string): string =>
-  text.replace(UNPRINTABLE, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
 
 export class Mistakes {
   /** What is being read, such as `rules[2]`. It stands in for the line where there is none. */
@@ -24,7 +21,7 @@ export class Mistakes {
   add({ line }: Place, message: string): undefined {
     this.count++;
     const place = line === undefined ? this.part : `line ${line}`;
-    const text = printable(place === '' ? message : `${place}: ${message}`);
+    const text = escapeUnprintable(place === '' ? message : `${place}: ${message}`);
     if (this.#lines.size < MAX_SHOWN) this.#lines.set(text, line ?? 0);
     else if (!this.#lines.has(text)) this.#unshown++;
     return undefined;
@@ -44,7 +41,7 @@ export class Mistakes {
     const shown = [...this.#lines].sort(([, a], [, b]) => a - b).map(([text]) => text);
     const total = shown.length + this.#unshown;
     if (this.#unshown > 0) shown.push(`and ${this.#unshown} more.`);
-    const subject = fileName === undefined ? 'The policy' : printable(fileName);
+    const subject = fileName === undefined ? 'The policy' : escapeUnprintable(fileName);
     const heading = `${subject} has ${total === 1 ? 'a mistake' : `${total} mistakes`}:`;
     return new HeadgateError('INVALID_CONFIG', [heading, ...shown].join('\n  '));
   }
