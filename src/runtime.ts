@@ -10,6 +10,9 @@ const { setTimeout: realSetTimeout, clearTimeout: realClearTimeout, performance:
 // Read off globalThis, since the bare name fails a Next.js build.
 let realSetImmediate: ((task: () => void) => unknown) | undefined = globalThis.setImmediate;
 
+/** A timer that is set for longer fires at once. */
+export const MAX_TIMER_MS: number = 2 ** 31 - 1;
+
 export const monotonicMs: () => number = realPerformance.now.bind(realPerformance);
 
 export function afterMs(delayMs: number, task: () => void): unknown {

@@ -1,6 +1,7 @@
 // `check`: whether a policy is valid, and what it makes of one request.
 import { type Command, InvalidArgumentError } from 'commander';
-import type { PolicyRequest } from '../http/core/policy.ts';
+import { HEADER_NAME } from '../http/core/header-name.ts';
+import type { PolicyRequest, Verdict } from '../http/core/policy.ts';
 import { parseAddress } from '../limits/address.ts';
 import { describe } from '../limits/check.ts';
 import { jsonOfKey } from '../limits/key-json.ts';
@@ -11,14 +12,12 @@ import { unservableParts } from '../service/fit.ts';
 import { type Context, examples, UsageError } from './command.ts';
 import { keyPhrase } from './key-argument.ts';
 import { limitsText } from './key-view.ts';
-import { HEADER_NAME } from './options.ts';
 import { readPolicy } from './policy-file.ts';
 import { table } from './table.ts';
 import type { Style } from './terminal.ts';
 import { plural, printable } from './text.ts';
 
 type Pair = [name: string, value: string];
-type Verdict = 'denied' | 'exempt' | readonly RuleEntry[];
 
 interface CheckFlags {
   address?: string;
@@ -116,7 +115,7 @@ function requestOf(line: string, flags: CheckFlags): PolicyRequest {
   };
 }
 
-async function judge(ruleSet: RuleSet, request: PolicyRequest): Promise<Verdict> {
+async function judge(ruleSet: RuleSet, request: PolicyRequest): Promise<Verdict<RuleEntry>> {
   const { PolicyEnforcer } = await import('../policy/enforcer.ts');
   const { LivePolicy } = await import('../policy/live.ts');
   return new PolicyEnforcer(new LivePolicy(ruleSet)).judge(request);
@@ -126,7 +125,7 @@ function limitsOf({ rule: { options }, tier }: RuleEntry): ReturnType<typeof lim
   return limitsRecord(resolveLimits(tier === undefined ? options.limits : options.tiers?.[tier], 'INVALID_CONFIG'));
 }
 
-function verdictJson(verdict: Verdict): object {
+function verdictJson(verdict: Verdict<RuleEntry>): object {
   if (typeof verdict === 'string') return { outcome: verdict, rules: [] };
   const rules = verdict.map((entry) => {
     const { rule, key, tier = null, cost = 1 } = entry;
@@ -136,7 +135,7 @@ function verdictJson(verdict: Verdict): object {
   return { outcome: rules.length > 0 ? 'counted' : 'unmatched', rules };
 }
 
-function verdictText({ method, target, address }: PolicyRequest, verdict: Verdict, style: Style): string {
+function verdictText({ method, target, address }: PolicyRequest, verdict: Verdict<RuleEntry>, style: Style): string {
   const subject = printable(`${method} ${target} from ${address}`);
   if (verdict === 'denied') return `${subject} is ${style.red('denied')}: it gets a 403.`;
   if (verdict === 'exempt') return `${subject} is ${style.green('exempt')}: it passes uncounted.`;

@@ -3,8 +3,6 @@ import { InvalidArgumentError } from 'commander';
 import { parseTrustProxy, type Trust } from '../http/core/proxies.ts';
 import { parseDuration } from '../limits/duration.ts';
 
-export const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
-
 const DIGITS = /^\d{1,15}$/;
 
 export function wholeNumber(min: number, max: number): (text: string) => number {

@@ -1,11 +1,13 @@
 // `serve`: the service, from its start to a signal.
+
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { HEADER_NAME } from '../http/core/header-name.ts';
 import { parseTrustProxy, type Trust } from '../http/core/proxies.ts';
 import { parseRange, type Range } from '../limits/ranges.ts';
 import { checkServable } from '../service/fit.ts';
 import type { Service } from '../service/service.ts';
 import { type Context, type Environment, examples, Failure } from './command.ts';
-import { HEADER_NAME, trustProxy, wholeNumber } from './options.ts';
+import { trustProxy, wholeNumber } from './options.ts';
 import { readPolicy } from './policy-file.ts';
 import { cannotUse, openStore } from './stores/open.ts';
 import { readStoreSettings, type StoreFlags, withStoreOptions } from './stores/options.ts';

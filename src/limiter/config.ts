@@ -19,7 +19,7 @@ const OPTIONS = [
   'onStoreError',
   'shadow',
 ];
-const MAX_NAME_LENGTH = 256;
+export const MAX_NAME_LENGTH = 256;
 
 /** `createLimiter`'s options, checked. */
 export interface Config extends Penalty {

@@ -33,7 +33,7 @@ export const reasonFor = (verdict: number): Reason | undefined => REASONS.get(ve
 /** A decision without its list of limits. */
 type Figures = Omit<Decision, 'limits' | 'reason'> & { readonly reason?: Reason | undefined };
 
-export class PlainDecision implements Decision {
+class PlainDecision implements Decision {
   declare readonly allowed: boolean;
   declare readonly reason?: Reason;
   declare readonly granted: number;

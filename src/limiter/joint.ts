@@ -7,7 +7,7 @@ import { decide } from './decide.ts';
 import type { Entry, Limiter, Permit, WaitOptions } from './types.ts';
 import { acquire } from './waiting/acquire.ts';
 
-const MAX_ENTRIES = 100;
+export const MAX_ENTRIES = 100;
 
 /** Entries whose tiers and limit names are each checked against their own limiter. */
 type Entries<Limiters extends readonly unknown[]> = {

@@ -9,7 +9,7 @@ export interface Wakeable {
 }
 
 /** Values by table and key. Limiters with one name on one store have one table, and so share them. */
-export class PerKey<Value> {
+class PerKey<Value> {
   private readonly tables = new WeakMap<Table, Map<string, Value>>();
 
   get(table: Table, key: string): Value | undefined {

@@ -177,3 +177,12 @@ export function checkBoolean(value: unknown, name: string, code: InputCode): boo
   if (typeof value === 'boolean') return value;
   throw new HeadgateError(code, `${name} must be true or false, but is ${describe(value)}.`);
 }
+
+/** For an option that may be a function of the request. The limiter checks the name itself at each call. */
+export function checkTierOption(tier: unknown): void {
+  if (tier === undefined || typeof tier === 'string' || typeof tier === 'function') return;
+  throw new HeadgateError(
+    'INVALID_CONFIG',
+    `tier must be a tier's name or a function that gives one, but is ${describe(tier)}.`,
+  );
+}

@@ -6,6 +6,7 @@ import {
   checkHeadroom,
   checkOptions,
   checkPriority,
+  checkTierOption,
   describe,
   isRecord,
 } from '../limits/check.ts';
@@ -74,7 +75,7 @@ export function readOptions(options: ThrottledFetchOptions): Settings {
   }
   if (isFixed(key)) checkKey(key);
   if (isFixed(cost) && !isRecord(cost)) checkCount(cost, 'cost', CODE);
-  if (isFixed(tier)) checkTier(tier);
+  checkTierOption(tier);
   if (isFixed(priority)) checkPriority(priority, CODE);
   if (isFixed(group) && group !== null) checkGroup(group, CODE);
   if (isFixed(headroom)) checkHeadroom(headroom, CODE);
@@ -95,12 +96,6 @@ export function readOptions(options: ThrottledFetchOptions): Settings {
 
 /** Whether it is given as a value. What a function gives is checked by `acquire`. */
 const isFixed = (option: unknown): boolean => option !== undefined && typeof option !== 'function';
-
-/** The limiter keeps its tiers to itself, and checks the name at each call. */
-function checkTier(tier: unknown): void {
-  if (typeof tier === 'string') return;
-  throw new HeadgateError(CODE, `tier must be a tier's name or a function that gives one, but is ${describe(tier)}.`);
-}
 
 function checkKey(key: unknown): void {
   try {

@@ -1,7 +1,6 @@
 import type { Limiter } from '../limiter/types.ts';
 import type { Key } from '../limits/types.ts';
-
-const MAX_TIMER_MS = 2 ** 31 - 1;
+import { MAX_TIMER_MS } from '../runtime.ts';
 
 export interface Pause {
   readonly ms: number;

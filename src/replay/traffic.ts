@@ -82,7 +82,7 @@ const PAIR_VALUE = /((?:[?&;]|\\u0026) ?[^\s=?&;"]+=)[^\s&;"]+/g;
 const SECRET_HEADERS = ['authorization', 'cookie', 'key', 'token', 'secret'];
 
 /** A line that was not understood has no fields to go by, so this hides all that looks like such a value. */
-export function maskedLine(text: string, reads: readonly string[]): string {
+function maskedLine(text: string, reads: readonly string[]): string {
   const headers = reads.flatMap((source) => /^header:(.+)/.exec(source)?.[1].replace(/\W/g, '.?') ?? []);
   const name = [...SECRET_HEADERS, ...headers].join('|');
   const namedValue = new RegExp(String.raw`((?:${name})\\?"?\s*[:=]\s*\[?\\?"?)[^"]+`, 'gi');

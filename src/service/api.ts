@@ -1,9 +1,11 @@
 // `/v1/consume` and `/v1/peek`: decisions for programs in any language.
+
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { type Decision, type Entry, HeadgateError, tryConsumeAll } from '../index.ts';
 import { PEEK_AT } from '../limiter/call.ts';
 import { CORE, type Core } from '../limiter/core.ts';
 import { decide } from '../limiter/decide.ts';
+import { MAX_ENTRIES } from '../limiter/joint.ts';
 import { checkOptions, describe, isRecord, kindOnly } from '../limits/check.ts';
 import { keyOfJson } from '../limits/key-json.ts';
 import type { PolicyEnforcer } from '../policy/enforcer.ts';
@@ -11,8 +13,7 @@ import { shortened } from '../policy/keys.ts';
 import type { LivePolicy } from '../policy/live.ts';
 import { sendError, sendJson } from './respond.ts';
 
-export const MAX_BODY_BYTES = 64 * 1024;
-const MAX_ENTRIES = 100;
+const MAX_BODY_BYTES = 64 * 1024;
 const FIELDS = ['rule', 'key', 'cost', 'tier'];
 const EXAMPLE = '{"rule":"api","key":"user-7"}';
 

@@ -2,7 +2,7 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
 import { holdsPlace } from '../http/core/answer.ts';
 import { writeHeaders } from '../http/core/node-exchange.ts';
-import type { PolicyRequest } from '../http/core/policy.ts';
+import type { PolicyRequest, Verdict } from '../http/core/policy.ts';
 import { DENIED_BODY, DENIED_STATUS, refusalBody } from '../http/core/refusal.ts';
 import { type HeaderSink, type Report, writeReports } from '../http/core/report.ts';
 import type { Permit } from '../index.ts';
@@ -36,7 +36,7 @@ export function checkRoute(
   const describe = settings.isEnvoy ? describedByEnvoy : describedByHeaders;
 
   function decide(client: PolicyRequest, response: ServerResponse): void {
-    const verdict = enforcer.judge(client) as 'denied' | 'exempt' | readonly RuleEntry[];
+    const verdict = enforcer.judge(client) as Verdict<RuleEntry>;
     if (verdict === 'denied') {
       counts.denied++;
       sendJson(response, DENIED_STATUS, DENIED_BODY);

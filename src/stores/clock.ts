@@ -2,7 +2,7 @@ import { HeadgateError, type InputCode } from '../errors.ts';
 import { describe } from '../limits/check.ts';
 import { parseDuration } from '../limits/duration.ts';
 import type { Duration } from '../limits/types.ts';
-import { detached, unref } from '../runtime.ts';
+import { detached, MAX_TIMER_MS, unref } from '../runtime.ts';
 import type { Clock } from './types.ts';
 
 /** A clock for tests. Moving it also wakes waiters and renews leases. */
@@ -18,8 +18,6 @@ type SetAlarm = (delayMs: number, ring: () => void) => () => void;
 const SET_ALARM = Symbol.for('headgate.setAlarm');
 /** Times stay far enough below 2^53 for sums with any span to be exact. This is the year 5138. */
 export const MAX_TIME_MS = 1e14;
-/** A longer `setTimeout` fires at once. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 function wholeTime(value: unknown, what: string, code: InputCode): number {
   if (typeof value === 'number' && Math.abs(value) <= MAX_TIME_MS) return Math.floor(value);

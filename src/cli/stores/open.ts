@@ -1,6 +1,6 @@
 // Opens a store, and finds out whether it answers.
 import { createLimiter, HeadgateError, memoryStore, type Store } from '../../index.ts';
-import { afterMs } from '../../runtime.ts';
+import { afterMs, cancelTimer } from '../../runtime.ts';
 import { Failure } from '../command.ts';
 import type { Client, ErrorListener } from './client.ts';
 import type { Location } from './location.ts';
@@ -91,7 +91,7 @@ function settledSoon(close: () => Promise<unknown>): Promise<void> {
   return new Promise((resolve) => {
     const timer = afterMs(CLOSE_WITHIN_MS, resolve);
     const end = (): void => {
-      clearTimeout(timer as number);
+      cancelTimer(timer);
       resolve();
     };
     close().then(end, end);

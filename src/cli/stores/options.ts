@@ -21,7 +21,7 @@ const STORES_BY_OPTION = {
   table: ['postgres', 'sqlite'],
 } as const;
 
-export const STORE_HELP = `
+const STORE_HELP = `
 Stores:
   redis://[USER:PASSWORD@]HOST[:PORT][/DB]         rediss:// for TLS, here and below
   redis+cluster://HOST:PORT,HOST:PORT

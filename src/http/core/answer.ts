@@ -1,9 +1,9 @@
 // Keeps a concurrency place after its client has left, while the handler is still at work.
 import type { Permit } from '../../index.ts';
-import { parseDuration } from '../../limits/duration.ts';
-import { afterMs, unref } from '../../runtime.ts';
+import { DAY_MS, parseDuration } from '../../limits/duration.ts';
+import { afterMs, cancelTimer, unref } from '../../runtime.ts';
 
-const MAX_HOLD_MS = 86_400_000;
+const MAX_HOLD_MS = DAY_MS;
 
 export function parseHold(holdAfterDisconnect: unknown = 0): number {
   return parseDuration(holdAfterDisconnect, 'holdAfterDisconnect', 'INVALID_CONFIG', { maxMs: MAX_HOLD_MS });
@@ -50,6 +50,6 @@ export class PendingAnswer {
     const timer = afterMs(this.#maxWaitMs, this.give);
     unref(timer);
     await given;
-    clearTimeout(timer as number);
+    cancelTimer(timer);
   }
 }

@@ -1,5 +1,5 @@
 import { createLimiter, HeadgateError, type Limiter, type Limits } from '../../index.ts';
-import { checkChoice, checkCount, checkHeadroom, describe, isRecord } from '../../limits/check.ts';
+import { checkChoice, checkCount, checkHeadroom, checkTierOption, describe, isRecord } from '../../limits/check.ts';
 import { resolveLimits } from '../../limits/resolve.ts';
 import { checkFunction, configError, firstSet, LIMITER_OPTIONS, pick } from './options.ts';
 import type { PerRequest, RuleOptions } from './types.ts';
@@ -11,7 +11,7 @@ export interface ScopedRuleOptions<Args extends unknown[]> extends RuleOptions<A
   [KEY_SCOPE]?: string | undefined;
 }
 
-/** Checked options with their limiter made. `limits` is now only what each call passes. */
+/** Checked options with their limiter made. `limits` is only what each call passes. */
 export interface Rule<Args extends unknown[]>
   extends Pick<ScopedRuleOptions<Args>, 'key' | 'cost' | 'tier' | 'limits' | 'headroom' | 'skip' | typeof KEY_SCOPE> {
   limiter: Limiter;
@@ -72,9 +72,7 @@ export function checkCost(cost: unknown): void {
 
 function checkTier<Args extends unknown[]>({ tier, tiers, limiter, onUnknownTier }: RuleOptions<Args>): void {
   if (tier === undefined) return;
-  if (typeof tier !== 'function' && typeof tier !== 'string') {
-    throw configError(`tier must be a tier's name or a function that gives one, but is ${describe(tier)}.`);
-  }
+  checkTierOption(tier);
   // A given limiter keeps its tiers to itself, and checks each call.
   if (limiter !== undefined || onUnknownTier === 'default') return;
   if (tiers === undefined) throw configError("tier needs tiers. Write tiers: { free: '100/hour', pro: '1000/hour' }.");

@@ -1,3 +1,4 @@
+import { HEADER_NAME } from '../../http/core/header-name.ts';
 import { describe } from '../../limits/check.ts';
 import { parseRange, type Range, RangeSet } from '../../limits/ranges.ts';
 import { GlobSet } from '../matching/glob.ts';
@@ -19,7 +20,6 @@ export const METHODS = (
   'UNLOCK UNSUBSCRIBE'
 ).split(' ');
 
-export const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 const HOST = /^(?:[\w*.-]+|\[[\da-f:.]+\])$/i;
 const NONE: readonly never[] = [];
 

@@ -1,4 +1,5 @@
 import type { Cost, LimiterOptions, Limits } from '../../index.ts';
+import { MAX_NAME_LENGTH } from '../../limiter/config.ts';
 import { readPenalty } from '../../limiter/penalty.ts';
 import { checkCount, describe } from '../../limits/check.ts';
 import { resolveLimits } from '../../limits/resolve.ts';
@@ -41,7 +42,6 @@ export const RULE_FIELDS = [
 type RuleFields = Partial<Record<(typeof RULE_FIELDS)[number], Tree>>;
 
 const CODE = 'INVALID_CONFIG';
-const MAX_NAME_LENGTH = 256;
 const MAX_KEY_SOURCES = 16;
 
 const HINTS = hintsFor(

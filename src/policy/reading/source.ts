@@ -1,7 +1,7 @@
+import { HEADER_NAME } from '../../http/core/header-name.ts';
 import { describe } from '../../limits/check.ts';
 import { hasParam } from '../matching/path-pattern.ts';
 import { type Match, NAMED_SOURCES, PLAIN_SOURCES, type Source } from '../types.ts';
-import { HEADER_NAME } from './match.ts';
 import type { Mistakes } from './mistakes.ts';
 import { nearest } from './nearest.ts';
 import type { Tree } from './tree.ts';

@@ -5,7 +5,7 @@ export const DAMAGED: unique symbol = Symbol('damaged');
 /** A later release wrote it. */
 export const NEWER: unique symbol = Symbol('newer');
 
-export const FORMAT_VERSION = 1;
+const FORMAT_VERSION = 1;
 /** `FF`, `H` and `R`, as the low bytes of a little-endian word whose last is the version. */
 const MARK = 0x52_48_ff;
 /** The mark and version, and the checksum. */

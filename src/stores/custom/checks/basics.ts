@@ -1,8 +1,8 @@
 // What a driver must get right with one caller.
 
+import { DAY_MS } from '../../../limits/duration.ts';
 import { demand, lasting, type Trial } from './trial.ts';
 
-const DAY_MS = 86_400_000;
 const MANY = 300;
 
 const byte = (value: number): Uint8Array => Uint8Array.of(value);

@@ -1,0 +1,2 @@
+/** A token of RFC 9110. */
+export const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
