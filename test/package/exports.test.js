@@ -95,14 +95,13 @@ test.each([
   }
 });
 
-test('no entry but the policy loads YAML', () => {
-  const loadsYaml = (entry) =>
-    ['js', 'cjs'].some((end) => packagesLoadedBy(`${distName(entry)}.${end}`).includes('yaml'));
-  expect(Object.keys(ENTRIES).filter(loadsYaml)).toEqual(['headgate/policy']);
+test('the root entry loads no package but the parser of addresses', () => {
+  expect([...new Set(['index.js', 'index.cjs'].flatMap((file) => packagesLoadedBy(file)))]).toEqual(['ipaddr.js']);
 });
 
 test('only the command loads commander, and only it and headgate/policy load yaml', () => {
   expect(packagesLoadedBy('cli.js')).toContain('commander');
+  expect(packagesLoadedBy('policy.js')).toContain('yaml');
   for (const entry of Object.keys(ENTRIES)) {
     const loaded = ['js', 'cjs'].flatMap((ending) => packagesLoadedBy(`${distName(entry)}.${ending}`));
     expect(loaded, entry).not.toContain('commander');
@@ -122,7 +121,13 @@ test('every dependency is used, and every other package that is loaded is an opt
   expect(loaded.filter((name) => !name.startsWith('node:') && !isDeclared(name))).toEqual([]);
 });
 
-test.each(['package-lock.json', 'test/runtimes/engines/package-lock.json'])('%s names no registry', (path) => {
+test.each([
+  'package-lock.json',
+  'test/peers/oldest/package-lock.json',
+  'test/runtimes/engines/package-lock.json',
+  'test/runtimes/next/package-lock.json',
+  'test/sqlite/client/package-lock.json',
+])('%s names no registry', (path) => {
   const { packages } = JSON.parse(readFileSync(path, 'utf8'));
   expect(Object.keys(packages).filter((name) => 'resolved' in packages[name])).toEqual([]);
 });
