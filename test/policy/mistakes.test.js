@@ -165,3 +165,8 @@ describe('the stated limit on', () => {
     expect([mistakesOf({ rules: rules.slice(1) }), mistakesOf({ rules })]).toEqual([[], told('at most 2,000 rules')]);
   });
 });
+
+test('a mistake spells out what a terminal would obey or could not show', () => {
+  const rules = [{ name: 'a', limits: '1/s', cost: { '\x1b\u202e\u2028\ud800': -1 } }];
+  expect(mistakesOf({ rules }).join('\n')).toContain(String.raw`cost.\u{1b}\u{202e}\u{2028}\u{d800} must be`);
+});
