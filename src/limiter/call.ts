@@ -148,7 +148,7 @@ export function planOf(limits: unknown): Plan {
 export function needsPermitError(): HeadgateError {
   return new HeadgateError(
     CODE,
-    'A concurrency limit applies to this call, and its place must be released. Use tryAcquire, acquire or run in place of tryConsume.',
+    'A concurrency limit applies to this call, and its slot must be released. Use tryAcquire, acquire or run in place of tryConsume.',
   );
 }
 

@@ -136,7 +136,7 @@ export interface Permit<Name extends string = string> extends Decision {
   settle(cost: Cost<Name>): Promise<void>;
   /** Gives everything back, and releases. Only the first `settle` or `refund` counts. */
   refund(): Promise<void>;
-  /** Frees the concurrency place. */
+  /** Frees the concurrency slot. */
   release(): Promise<void>;
   [Symbol.asyncDispose](): Promise<void>;
 }

@@ -60,7 +60,7 @@ export function gcra(options: Options<Gcra<Duration>>): Gcra {
   return build('gcra', options, 'INVALID_CONFIG');
 }
 
-/** At most `limit` permits held at once. A dead process's places lapse after `lease`. */
+/** At most `limit` permits held at once. A dead process's slots lapse after `lease`. */
 export function concurrency(options: Options<Concurrency<Duration>>): Concurrency {
   return build('concurrency', options, 'INVALID_CONFIG');
 }

@@ -67,7 +67,7 @@ export interface Concurrency<Time = number> {
   readonly algorithm: 'concurrency';
   /** How many permits may be held at once. */
   readonly limit: number;
-  /** How long a dead process keeps its places. Default: 30 s. */
+  /** How long a dead process keeps its slots. Default: 30 s. */
   readonly lease?: Time;
 }
 

@@ -64,7 +64,7 @@ export interface SharedOptions<Args extends unknown[], Refusal = unknown> {
   trustProxy?: number | string | readonly string[] | false | undefined;
   /** IPv6 clients count by subnets of this many bits. Default: 56. */
   ipv6Subnet?: number | undefined;
-  /** When a client leaves, its concurrency place is held until the handler has answered, for at most this long. */
+  /** When a client leaves, its concurrency slot is held until the handler has answered, for at most this long. */
   holdAfterDisconnect?: Duration | undefined;
 }
 

@@ -97,7 +97,7 @@ export class Corrections {
     warnOnce(
       'closed with corrections',
       'The store was closed while a settle, refund or release still waited for it. If the process ends now, that ' +
-        'charge stays as it was, and its place is held until the lease ends.',
+        'charge stays as it was, and its slot is held until the lease ends.',
     );
   }
 
@@ -133,7 +133,7 @@ function warnOfLoss({ isCorrection }: Owed, reason: string): void {
   if (!isCorrection) return;
   warnOnce(
     `lost correction: ${reason}`,
-    `A settle, refund or release was dropped, because ${reason}. Its charge stays as it was, and its place is held ` +
+    `A settle, refund or release was dropped, because ${reason}. Its charge stays as it was, and its slot is held ` +
       'until the lease ends. Later cases will not be shown.',
   );
 }
