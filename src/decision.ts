@@ -46,3 +46,8 @@ export interface Decision {
   /** Every limit of the call, in the order given. */
   readonly limits: readonly LimitStatus[];
 }
+
+export const isConcurrency = ({ perMs }: LimitStatus): boolean => perMs === 0;
+
+/** Asked of each permit, since stored limits can bring a concurrency limit to any limiter. */
+export const holdsPlace = (permit: Decision): boolean => permit.limits.some(isConcurrency);

@@ -8,8 +8,8 @@ import { type Penalty, readPenalty } from './penalty.ts';
 import type { LimiterOptions, StoreErrorPolicy } from './types.ts';
 
 const CODE = 'INVALID_CONFIG';
-const OPTIONS = [
-  'limits',
+/** `createLimiter`'s options, bar `limits`, which a middleware's rule takes with or without a `limiter`. */
+export const LIMITER_OPTIONS = [
   'tiers',
   'onUnknownTier',
   'store',
@@ -18,7 +18,8 @@ const OPTIONS = [
   'forgetAfter',
   'onStoreError',
   'shadow',
-];
+] as const;
+const OPTIONS = ['limits', ...LIMITER_OPTIONS];
 export const MAX_NAME_LENGTH = 256;
 
 /** `createLimiter`'s options, checked. */

@@ -1,3 +1,4 @@
+import { holdsPlace } from '../decision.ts';
 import { HeadgateError } from '../errors.ts';
 import type { AcquireOptions, Limiter, Permit } from '../limiter/types.ts';
 import { kindOnly } from '../limits/check.ts';
@@ -45,10 +46,9 @@ export function throttledFetch(limiter: Limiter, options: ThrottledFetchOptions 
 
   /** The response as the caller gets it. Its permit ends with its body. */
   function deliver(request: ReplayableRequest, { response, permit }: Try): Response | Promise<Response> {
-    const holdsPlace = permit.limits.some(({ perMs }) => perMs === 0);
-    if (!settle) return holdsPlace ? watchBody(response, () => permit.release()) : response;
+    if (!settle) return holdsPlace(permit) ? watchBody(response, () => permit.release()) : response;
     const findCost = (copy: Response) => request.evaluate((sent) => settle(copy, sent));
-    return settleFromBody(response, { limiterName: limiter.name, permit, holdsPlace, findCost });
+    return settleFromBody(response, { limiterName: limiter.name, permit, holdsPlace: holdsPlace(permit), findCost });
   }
 
   return async (input, init) => {

@@ -1,6 +1,6 @@
 // `/check`: whether a proxy may pass a request on. Proxies pass on a 5xx, so it never gives one.
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
-import { holdsPlace } from '../http/core/answer.ts';
+import { holdsPlace } from '../decision.ts';
 import { writeHeaders } from '../http/core/node-exchange.ts';
 import type { PolicyRequest, Verdict } from '../http/core/policy.ts';
 import { DENIED_BODY, DENIED_STATUS, refusalBody } from '../http/core/refusal.ts';

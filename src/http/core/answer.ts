@@ -1,5 +1,4 @@
 // Keeps a concurrency place after its client has left, while the handler is still at work.
-import type { Permit } from '../../index.ts';
 import { DAY_MS, parseDuration } from '../../limits/duration.ts';
 import { afterMs, cancelTimer, unref } from '../../runtime.ts';
 
@@ -7,11 +6,6 @@ const MAX_HOLD_MS = DAY_MS;
 
 export function parseHold(holdAfterDisconnect: unknown = 0): number {
   return parseDuration(holdAfterDisconnect, 'holdAfterDisconnect', 'INVALID_CONFIG', { maxMs: MAX_HOLD_MS });
-}
-
-/** Asked of each permit, since stored limits can bring a concurrency limit to any limiter. */
-export function holdsPlace(permit: Permit): boolean {
-  return permit.limits.some(({ perMs }) => perMs === 0);
 }
 
 /** A handler's answer to one request, which may come after the client has left, or never. */

@@ -1,3 +1,4 @@
+import { holdsPlace } from '../../decision.ts';
 import {
   type AddressKey,
   type Decision,
@@ -10,7 +11,7 @@ import {
 } from '../../index.ts';
 import { checkJoinable } from '../../limiter/set-up.ts';
 import { checkOptions, describe } from '../../limits/check.ts';
-import { holdsPlace, PendingAnswer, parseHold } from './answer.ts';
+import { PendingAnswer, parseHold } from './answer.ts';
 import { type AddressFinder, createAddressFinder, type Origin } from './client-address.ts';
 import { createFinish } from './count.ts';
 import { hasQuota, parseHeaderStyles } from './headers.ts';

@@ -1,4 +1,5 @@
 // The drafts are versions of https://datatracker.ietf.org/doc/draft-ietf-httpapi-ratelimit-headers/
+import { isConcurrency } from '../../decision.ts';
 import { HeadgateError, type InputCode } from '../../errors.ts';
 import type { Decision, LimitStatus } from '../../index.ts';
 import { checkChoice, MAX_READ_LENGTH } from '../../limits/check.ts';
@@ -53,9 +54,9 @@ function writeDraft7(sink: HeaderSink, binding: Decision, reports: readonly Repo
 function writeDraft8(sink: HeaderSink, binding: Decision, reports: readonly Report[]): void {
   const statuses = statusesOf(reports);
   const names = uniqueNames(statuses).map(structuredString);
-  const policies = statuses.map(({ limit, perMs }, index) => {
-    const unit = perMs === 0 ? 'qu="concurrent-requests"' : `w=${wholeSeconds(perMs)}`;
-    return `${names[index]};q=${limit};${unit}`;
+  const policies = statuses.map((status, index) => {
+    const unit = isConcurrency(status) ? 'qu="concurrent-requests"' : `w=${wholeSeconds(status.perMs)}`;
+    return `${names[index]};q=${status.limit};${unit}`;
   });
   const states = statuses.map(
     (status, index) =>
@@ -92,7 +93,7 @@ function resetMs({ retryAfterMs, resetAfterMs }: Decision | LimitStatus, binding
 function quotaPolicies(statuses: readonly LimitStatus[]): string | undefined {
   let policies: string | undefined;
   for (const status of statuses) {
-    if (status.perMs === 0) continue;
+    if (isConcurrency(status)) continue;
     let longest: LimitStatus | undefined;
     for (const other of statuses)
       if (other.limit === status.limit && other.perMs > (longest?.perMs ?? 0)) longest = other;

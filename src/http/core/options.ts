@@ -1,17 +1,7 @@
 import { HeadgateError } from '../../index.ts';
+import { LIMITER_OPTIONS } from '../../limiter/config.ts';
 import { describe } from '../../limits/check.ts';
 
-/** `createLimiter`'s options, bar `limits`, which a rule takes with or without a `limiter`. */
-export const LIMITER_OPTIONS = [
-  'tiers',
-  'onUnknownTier',
-  'store',
-  'name',
-  'blockFor',
-  'forgetAfter',
-  'onStoreError',
-  'shadow',
-] as const;
 export const RULE_OPTIONS = [
   'limits',
   'key',

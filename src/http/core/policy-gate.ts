@@ -1,7 +1,9 @@
 // The gate of a middleware that was given a policy in place of rules.
+
+import { holdsPlace } from '../../decision.ts';
 import { createLimiter, type Limiter } from '../../index.ts';
 import { describe, isRecord } from '../../limits/check.ts';
-import { holdsPlace, PendingAnswer, parseHold } from './answer.ts';
+import { PendingAnswer, parseHold } from './answer.ts';
 import { createClientFinder, type Origin } from './client-address.ts';
 import type { Admission, Gate, GateOptions } from './gate.ts';
 import { checkFunction, configError, firstSet, isThenable, RULE_OPTIONS } from './options.ts';

@@ -1,12 +1,13 @@
 import { sha256 } from '@noble/hashes/sha2.js';
 import { bytesToHex, utf8ToBytes } from '@noble/hashes/utils.js';
 import { memoryStore } from '../../index.ts';
+import { LIMITER_OPTIONS } from '../../limiter/config.ts';
 import { hasTiers } from '../../limiter/set-up.ts';
 import { checkOptions, isRecord } from '../../limits/check.ts';
 import { createAddressFinder, type Origin } from './client-address.ts';
 import { createGate, type Gate, type GateOptions } from './gate.ts';
 import { checkForMistakes } from './mistakes.ts';
-import { ALL_OPTIONS, configError, firstSet, LIMITER_OPTIONS, pick, SHARED_OPTIONS } from './options.ts';
+import { ALL_OPTIONS, configError, firstSet, pick, SHARED_OPTIONS } from './options.ts';
 import { ROUTE_COST } from './route-cost.ts';
 import { KEY_SCOPE, type Rule, type ScopedRuleOptions } from './rule.ts';
 import type { Options } from './types.ts';

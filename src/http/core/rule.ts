@@ -1,7 +1,8 @@
 import { createLimiter, HeadgateError, type Limiter, type Limits } from '../../index.ts';
+import { LIMITER_OPTIONS } from '../../limiter/config.ts';
 import { checkChoice, checkCount, checkHeadroom, checkTierOption, describe, isRecord } from '../../limits/check.ts';
 import { resolveLimits } from '../../limits/resolve.ts';
-import { checkFunction, configError, firstSet, LIMITER_OPTIONS, pick } from './options.ts';
+import { checkFunction, configError, firstSet, pick } from './options.ts';
 import type { PerRequest, RuleOptions } from './types.ts';
 
 /** Put before a rule's keys, to count them apart from the other users of its limiter. Not a public option. */

@@ -1,3 +1,4 @@
+import { escapeUnprintable } from '../../limits/printable.ts';
 import { ownCopy } from '../../limits/text.ts';
 import { type Entry, HEADER_FIELDS } from './entry.ts';
 import type { Settings } from './options.ts';
@@ -17,8 +18,7 @@ const counted = (count: number): string => count.toLocaleString('en-US');
 /** The start of a line, with nothing in it that a terminal would act on. */
 export function excerptOf(text: string): string {
   const start = text.length > EXCERPT_LENGTH ? `${text.slice(0, EXCERPT_LENGTH)}...` : text;
-  const escaped = (character: string): string => `\\u{${character.codePointAt(0)?.toString(16)}}`;
-  return ownCopy(start.replaceAll('\t', ' ').replace(/[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu, escaped));
+  return ownCopy(escapeUnprintable(start.replaceAll('\t', ' ')));
 }
 
 /** Counts what reading has found, for the summary. */
