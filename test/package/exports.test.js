@@ -41,6 +41,47 @@ const EXPORTS = {
   'headgate/prometheus': ['instrument'],
 };
 
+const TYPES = {
+  headgate: [
+    'AcquireOptions',
+    'AddressKey',
+    'CalendarWindow',
+    'CallOptions',
+    'Clock',
+    'Cost',
+    'Decision',
+    'Duration',
+    'Entry',
+    'HistoryEntry',
+    'Inspection',
+    'Key',
+    'Limit',
+    'LimitStatus',
+    'Limiter',
+    'LimiterOptions',
+    'Limits',
+    'ManualClock',
+    'MemoryStoreOptions',
+    'Permit',
+    'Store',
+  ],
+  'headgate/redis': ['RedisStoreOptions'],
+  'headgate/postgres': ['PostgresStoreOptions'],
+  'headgate/sqlite': ['SqliteStoreOptions'],
+  'headgate/store': ['CustomStoreOptions', 'StoreDriver', 'Write'],
+  'headgate/outbound': ['ThrottledFetchOptions'],
+  'headgate/express': ['RateLimitOptions'],
+  'headgate/fastify': ['RateLimitOptions'],
+  'headgate/koa': ['RateLimitOptions'],
+  'headgate/hono': ['RateLimitOptions'],
+  'headgate/node': ['RateLimitOptions'],
+  'headgate/nest': ['RateLimitAsyncOptions', 'RateLimitOptions'],
+  'headgate/web': ['RateLimitOptions'],
+  'headgate/policy': ['LoadPolicyOptions', 'Policy'],
+  'headgate/otel': [],
+  'headgate/prometheus': [],
+};
+
 const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
 const packageOf = (specifier) => /^(@[^/]+\/)?[^/]+/.exec(specifier)[0];
 
@@ -74,6 +115,15 @@ test.each([
     console.log(JSON.stringify(names));`;
   const names = execFileSync(process.execPath, [...flags, '--input-type=module', '--eval', program]);
   expect(JSON.parse(names)).toEqual(entries.map((entry) => EXPORTS[entry]));
+});
+
+test.each(Object.keys(EXPORTS))('%s declares exactly its names and types', (entry) => {
+  const path = `dist/${distName(entry)}.d.cts`;
+  const declared = ts
+    .createSourceFile(path, readFileSync(path, 'utf8'), ts.ScriptTarget.Latest)
+    .statements.filter(ts.isExportDeclaration)
+    .flatMap(({ exportClause }) => exportClause.elements.map(({ name }) => name.text));
+  expect(declared.sort()).toEqual([...EXPORTS[entry], ...TYPES[entry]].sort());
 });
 
 test("Nest's CommonJS build exports the same", () => {
