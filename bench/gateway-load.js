@@ -15,7 +15,8 @@ const REPLY_MS = 50;
 /** Calls gateways, and notes for each call when it was sent and when the provider accepted it. */
 class Callers {
   calls = [];
-  #agent = new Agent({ keepAlive: true });
+  // Only with a timeout does an agent drop an idle connection before the server does, which would reset a call.
+  #agent = new Agent({ keepAlive: true, timeout: 60_000 });
   #stopping = new AbortController();
 
   constructor(model) {
