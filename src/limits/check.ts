@@ -178,6 +178,13 @@ export function checkBoolean(value: unknown, name: string, code: InputCode): boo
   throw new HeadgateError(code, `${name} must be true or false, but is ${describe(value)}.`);
 }
 
+/** For an option that may be a function of the request. The limiter checks the limits' names at each call. */
+export function checkCostOption(cost: unknown): void {
+  if (cost === undefined || typeof cost === 'function') return;
+  if (!isRecord(cost)) checkCount(cost, 'cost', 'INVALID_CONFIG');
+  else for (const [name, units] of Object.entries(cost)) checkCount(units ?? 1, `cost.${name}`, 'INVALID_CONFIG');
+}
+
 /** For an option that may be a function of the request. The limiter checks the name itself at each call. */
 export function checkTierOption(tier: unknown): void {
   if (tier === undefined || typeof tier === 'string' || typeof tier === 'function') return;

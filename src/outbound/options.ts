@@ -1,6 +1,7 @@
 import { HeadgateError } from '../errors.ts';
 import type { Cost } from '../limiter/types.ts';
 import {
+  checkCostOption,
   checkCount,
   checkGroup,
   checkHeadroom,
@@ -8,7 +9,6 @@ import {
   checkPriority,
   checkTierOption,
   describe,
-  isRecord,
 } from '../limits/check.ts';
 import { parseDuration } from '../limits/duration.ts';
 import { keyText } from '../limits/key.ts';
@@ -74,7 +74,7 @@ export function readOptions(options: ThrottledFetchOptions): Settings {
     throw new HeadgateError(CODE, `settle must be a function, but is ${describe(settle)}. ${advice}`);
   }
   if (isFixed(key)) checkKey(key);
-  if (isFixed(cost) && !isRecord(cost)) checkCount(cost, 'cost', CODE);
+  checkCostOption(cost);
   checkTierOption(tier);
   if (isFixed(priority)) checkPriority(priority, CODE);
   if (isFixed(group) && group !== null) checkGroup(group, CODE);

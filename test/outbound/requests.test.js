@@ -122,6 +122,7 @@ test.each([
   [{ key: '' }, 'A key must be'],
   [{ cost: 0.5 }, 'cost must be'],
   [{ tier: 7 }, 'tier must be'],
+  [{ cost: { tokens: -1 } }, 'cost.tokens must be'],
   [{ priority: 'high' }, 'priority must be'],
   [{ group: {} }, 'group must be'],
   [{ headroom: 20 }, 'headroom must be'],

@@ -10,7 +10,7 @@ import {
   tryAcquireAll,
 } from '../../index.ts';
 import { checkJoinable } from '../../limiter/set-up.ts';
-import { checkOptions, describe } from '../../limits/check.ts';
+import { checkCostOption, checkOptions, describe } from '../../limits/check.ts';
 import { PendingAnswer, parseHold } from './answer.ts';
 import { type AddressFinder, createAddressFinder, type Origin } from './client-address.ts';
 import { createFinish } from './count.ts';
@@ -19,7 +19,7 @@ import { ALL_OPTIONS, checkFunction, configError, firstSet, isThenable, RULE_OPT
 import { createPolicyGate } from './policy-gate.ts';
 import type { Report } from './report.ts';
 import { ROUTE_COST, shareCost } from './route-cost.ts';
-import { checkCost, createRule, isFixed, KEY_SCOPE, type Rule, type ScopedRuleOptions } from './rule.ts';
+import { createRule, isFixed, KEY_SCOPE, type Rule, type ScopedRuleOptions } from './rule.ts';
 import type { HasLimiter, SharedOptions } from './types.ts';
 
 /** An adapter's options, whose rules may have a key scope. */
@@ -82,7 +82,7 @@ export function createGate<Args extends unknown[]>(
   const rules = options.rules === undefined ? [createRule(options)] : createRules(options);
   const skipAll = options.rules === undefined ? undefined : options.skip;
   const routeCost = options[ROUTE_COST];
-  checkCost(routeCost);
+  checkCostOption(routeCost);
   const statuses = enforcedStatuses(rules.map((rule) => rule.limiter));
 
   async function decide(args: Args): Promise<Admission | undefined> {

@@ -1,6 +1,6 @@
 import { createLimiter, HeadgateError, type Limiter, type Limits } from '../../index.ts';
 import { LIMITER_OPTIONS } from '../../limiter/config.ts';
-import { checkChoice, checkCount, checkHeadroom, checkTierOption, describe, isRecord } from '../../limits/check.ts';
+import { checkChoice, checkCostOption, checkHeadroom, checkTierOption, describe } from '../../limits/check.ts';
 import { resolveLimits } from '../../limits/resolve.ts';
 import { checkFunction, configError, firstSet, pick } from './options.ts';
 import type { PerRequest, RuleOptions } from './types.ts';
@@ -22,7 +22,7 @@ export function createRule<Args extends unknown[]>(options: ScopedRuleOptions<Ar
   const { key, cost, tier, headroom, skip } = options;
   checkFunction(key, 'key', "(request) => userIdOf(request), or () => 'global' for one shared count");
   checkFunction(skip, 'skip', '(request) => isInternal(request)');
-  checkCost(cost);
+  checkCostOption(cost);
   if (headroom !== undefined && isFixed(headroom)) checkHeadroom(headroom, 'INVALID_CONFIG');
   const { limiter, limits } = options.limiter === undefined ? ownLimiter(options) : givenLimiter(options);
   checkTier(options);
@@ -63,12 +63,6 @@ function ownLimiter<Args extends unknown[]>(options: RuleOptions<Args>): Limitin
 
 function throwNoLimits(): never {
   throw new HeadgateError('INVALID_ARGUMENT', "The limits function returned nothing. Return limits, or 'unlimited'.");
-}
-
-export function checkCost(cost: unknown): void {
-  if (cost === undefined || typeof cost === 'function') return;
-  if (!isRecord(cost)) checkCount(cost, 'cost', 'INVALID_CONFIG');
-  else for (const [name, units] of Object.entries(cost)) checkCount(units ?? 1, `cost.${name}`, 'INVALID_CONFIG');
 }
 
 function checkTier<Args extends unknown[]>({ tier, tiers, limiter, onUnknownTier }: RuleOptions<Args>): void {
