@@ -1,6 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { gzipSync } from 'node:zlib';
+import { Rolldown } from 'tsdown';
 import ts from 'typescript';
 import { expect, test } from 'vitest';
 import { distName, ENTRIES } from '../../scripts/entries.js';
@@ -147,6 +149,12 @@ test.each([
 
 test('the root entry loads no package but the parser of addresses', () => {
   expect([...new Set(['index.js', 'index.cjs'].flatMap((file) => packagesLoadedBy(file)))]).toEqual(['ipaddr.js']);
+});
+
+test('the root entry is under 45 kB in a bundle, minified and gzipped, as docs/api.md says', async () => {
+  const bundle = await Rolldown.rolldown({ input: 'dist/index.js', platform: 'browser' });
+  const { output } = await bundle.generate({ minify: true });
+  expect(gzipSync(output[0].code).length).toBeLessThan(45_000);
 });
 
 test('only the command loads commander, and only it and headgate/policy load yaml', () => {
