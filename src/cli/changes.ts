@@ -27,6 +27,8 @@ interface Change {
   apply(limiter: Limiter, key: Key): Promise<void>;
   /** `subject` names the key and the limiter. */
   tell(subject: string, before: Standing, after: Standing): string;
+  /** What it did that may not have been meant. */
+  warning?(before: Standing, after: Standing): string | undefined;
 }
 
 /** A search for any record of a name may have to walk a whole Redis, so it gives up after this long. */
@@ -79,7 +81,16 @@ async function setting(text: string, { ttl, merge }: { ttl?: string; merge?: boo
     apply: (limiter, key) => limiter.setLimits(key, limits, { ttl, merge }),
     tell: (subject, before, after) =>
       `Stored limits of ${subject}: ${storedText(after) || 'none'}. It had ${storedText(before) || 'none'}.`,
+    warning: merge ? undefined : droppedLimitsWarning,
   };
+}
+
+/** Whoever raises a customer's quota seldom means to lift the burst limit beside it. */
+function droppedLimitsWarning(before: Standing, after: Standing): string | undefined {
+  const dropped = before.limits.filter(({ name }) => !after.limits.some((kept) => kept.name === name));
+  if (dropped.length === 0 || dropped.length === before.limits.length) return undefined;
+  const names = dropped.map(({ name }) => describe(name)).join(', ');
+  return `These replace all of the key's limits, so it is no longer held to ${names}. To change only some, run clear-limits, then use --merge.`;
 }
 
 const CLEARING: Change = {
@@ -151,6 +162,8 @@ async function change(name: string, text: string, flags: TargetFlags, context: C
     }
     await what.apply(target.limiter, key);
     const after = await standingOf(target, key);
+    const warning = what.warning?.(before, after);
+    if (warning !== undefined) terminal.warn(warning);
     if (flags.json) return terminal.json({ name, before: inspectionJson(before), after: inspectionJson(after) });
     return terminal.print(printable(what.tell(`${keyPhrase(key)} in ${name}`, before, after)));
   });

@@ -14,8 +14,8 @@ import { keyPhrase } from './key-argument.ts';
 import { limitsText } from './key-view.ts';
 import { readPolicy } from './policy-file.ts';
 import { table } from './table.ts';
-import type { Style } from './terminal.ts';
-import { plural, printable } from './text.ts';
+import type { Style, Terminal } from './terminal.ts';
+import { among, plural, printable } from './text.ts';
 
 type Pair = [name: string, value: string];
 
@@ -80,6 +80,7 @@ async function check(path: string, line: string | undefined, flags: CheckFlags, 
   for (const warning of warnings) terminal.warn(warning);
   for (const part of unservableParts(ruleSet)) terminal.note(`${part} That needs the middleware: serve refuses it.`);
   const verdict = request && (await judge(ruleSet, request));
+  if (request && typeof verdict === 'object') await warnOfUnknownTiers(verdict, request, terminal);
   if (flags.json) {
     const ofRequest = verdict && { request: verdictJson(verdict) };
     return terminal.json({ valid: true, rules: rules.map(({ name }) => name), warnings, ...ofRequest });
@@ -119,6 +120,18 @@ async function judge(ruleSet: RuleSet, request: PolicyRequest): Promise<Verdict<
   const { PolicyEnforcer } = await import('../policy/enforcer.ts');
   const { LivePolicy } = await import('../policy/live.ts');
   return new PolicyEnforcer(new LivePolicy(ruleSet)).judge(request);
+}
+
+/** The name is not shown, since a header's value may be a secret. */
+async function warnOfUnknownTiers(entries: readonly RuleEntry[], request: PolicyRequest, terminal: Terminal) {
+  for (const { rule, tier } of entries) {
+    if (typeof rule.tier !== 'object' || tier !== undefined) continue;
+    const { kind, name, text } = rule.tier;
+    const given = kind === 'value' ? await request.value?.(name) : kind === 'header' && request.header(name);
+    if (!given) continue;
+    const tiers = among(Object.keys(rule.options.tiers ?? {}));
+    terminal.warn(`${text} names no tier of rule ${describe(rule.name)}, so the rule's limits apply. ${tiers}`);
+  }
 }
 
 function limitsOf({ rule: { options }, tier }: RuleEntry): ReturnType<typeof limitsRecord> {

@@ -11,6 +11,7 @@ import { KEY_HELP, readKey } from './key-argument.ts';
 import { readPolicy } from './policy-file.ts';
 import { cannotUse, openStore } from './stores/open.ts';
 import { readStoreSettings, type StoreFlags, withStoreOptions } from './stores/options.ts';
+import { among } from './text.ts';
 
 export interface TargetFlags extends StoreFlags {
   policy?: string;
@@ -81,12 +82,6 @@ export async function readDefinition(name: string, { policy, limits, tier }: Tar
   }
   const ownTier = typeof rule.tier === 'string' ? rule.tier : undefined;
   return { options: rule.options, tier: tier ?? ownTier, ipv6Subnet, spell: shortened };
-}
-
-function among(names: readonly string[]): string {
-  const MAX_SHOWN = 20;
-  if (names.length === 0) return 'It has none.';
-  return `It has ${names.slice(0, MAX_SHOWN).map(describe).join(', ')}${names.length > MAX_SHOWN ? ' and more' : ''}.`;
 }
 
 export function keyFor(definition: Definition, text: string, flags: TargetFlags, { terminal }: Context): Key {

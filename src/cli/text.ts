@@ -1,4 +1,5 @@
 // Values as a terminal shows them.
+import { describe } from '../limits/check.ts';
 import { UNPRINTABLE } from '../limits/printable.ts';
 
 const SHORT_ESCAPES: Record<string, string> = { '\n': '\\n', '\r': '\\r', '\t': '\\t' };
@@ -38,4 +39,11 @@ export function duration(ms: number): string {
     seconds %= size;
   }
   return terms.join(' ');
+}
+
+/** The names to choose from, after one that is not there. */
+export function among(names: readonly string[]): string {
+  const MAX_SHOWN = 20;
+  if (names.length === 0) return 'It has none.';
+  return `It has ${names.slice(0, MAX_SHOWN).map(describe).join(', ')}${names.length > MAX_SHOWN ? ' and more' : ''}.`;
 }

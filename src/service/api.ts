@@ -67,6 +67,9 @@ export class Api {
     if (rule === undefined) throw invalid(`The policy has no rule named ${describe(json.rule)}.`);
     const tier = json.tier ?? (typeof rule.tier === 'string' ? rule.tier : undefined);
     if (tier !== undefined && typeof tier !== 'string') throw invalid(`tier must be text, but is ${describe(tier)}.`);
+    // The library's own advice is in JavaScript.
+    if (typeof json.cost === 'string')
+      throw invalid(`cost must be a number with no quotes, but is ${describe(json.cost)}.`);
     return {
       limiter: this.#enforcer.limiter(rule.name) as Entry['limiter'],
       key: keyOfJson(json.key, { ipv6Subnet, spell: shortened }),

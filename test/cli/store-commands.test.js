@@ -59,6 +59,15 @@ test('set-limits replaces or merges, and clear-limits undoes both', async () => 
   expect(await limitsOfAnn()).toEqual([3, 9]);
 });
 
+test('set-limits warns when it replaces one limit and so lifts another', async () => {
+  const policy = fileWith('rules: { name: api, limits: { burst: 3/s, month: 9/calendar month } }');
+  await limiterInCode().tryConsume('ann');
+  const warningOf = async (...args) => (await run(['set-limits', 'api', ...args, '--policy', policy])).stderr;
+  expect(await warningOf('ann', '50/calendar month')).toMatch(/no longer held to 'burst'\. .*--merge/);
+  expect(await warningOf('bob', '50/calendar month', '--merge')).toBe('');
+  expect(await warningOf('cy', 'unlimited')).toBe('');
+});
+
 test('list and inspect show usage when they are given limits', async () => {
   const api = limiterInCode();
   await api.tryConsume('ann', { cost: 3 });

@@ -106,6 +106,11 @@ describe('check', () => {
     expect((await check('/health', '--address', '203.0.113.9')).stdout).toContain('is denied');
   });
 
+  test('warns of a tier that the rule does not have, but not of one that is missing', async () => {
+    expect((await check('/api/x', '--value', 'plan=Pro')).stderr).toMatch(/value:plan names no tier .* It has 'pro'/);
+    expect((await check('/api/x')).stderr).toBe('');
+  });
+
   test('gives one JSON value', async () => {
     const { stdout } = await check('POST https://shop.example//login', '--address', '2001:db8::1', '--json');
     const key = { address: '2001:db8::/56' };

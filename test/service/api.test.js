@@ -74,7 +74,7 @@ test('bad input is a 400 with a message, and spends nothing', async () => {
     [{ ...ANN, cots: 2 }, /Write cost instead/],
     [{ ...ANN, limits: 'unlimited' }, /limits/],
     [{ ...ANN, cost: -1 }, /whole number/],
-    [{ ...ANN, cost: '2' }, /cost/],
+    [{ ...ANN, cost: '2' }, /^cost must be a number with no quotes/],
     [{ ...ANN, cost: { nothing: 1 } }, /nothing/],
     [{ ...ANN, tier: 5 }, /tier must be text/],
     ['{"rule":"login","key":12345678901234567890}', /Write it as text/],

@@ -41,10 +41,12 @@ export function loadPackage<Name extends string>(names: readonly Name[], cwd: st
       throw new Failure(`${name} is installed, but does not load: ${(error as Error).message}`);
     }
   }
-  const others = names.slice(1).join(', ');
+  const others = names
+    .slice(1)
+    .map((name) => (name === 'node:sqlite' ? 'Node 22.13 or later, which has its own' : name));
   throw new Failure(
     `This store needs a client, and none is installed. In this folder, run: npm install ${names[0]}\n` +
-      `These work too: ${others}.`,
+      `${others.length > 1 ? 'These work' : 'This works'} too: ${others.join(', ')}.`,
   );
 }
 
