@@ -38,6 +38,8 @@ export interface Rule {
   readonly reads: readonly string[];
   /** The names in its `value:NAME` sources. */
   readonly valueNames: readonly string[];
+  /** Its durations that have no unit, and may be meant as seconds. */
+  readonly unitless: readonly { readonly name: string; readonly ms: number; readonly line: number | undefined }[];
 }
 
 export const PLAIN_SOURCES = ['address', 'global', 'method', 'host', 'path'] as const;

@@ -1,4 +1,5 @@
-// Finds where a client can choose its own key, tier or exemption.
+// Finds where a client can choose its own key, tier or exemption, and what is valid but seldom meant.
+import { createLimiter } from '../index.ts';
 import { describe } from '../limits/check.ts';
 import { escapeUnprintable } from '../limits/printable.ts';
 import { resolveLimits } from '../limits/resolve.ts';
@@ -13,6 +14,7 @@ export function warningsOf(rules: readonly Rule[], exempt: readonly Match[]): st
   const found = [
     ...exempt.map((match) => [match.line, exemptionWarning(match, 'exempt')] as const),
     ...rules.flatMap((rule) => ruleWarnings(rule, guards).map((warning) => [rule.line, warning] as const)),
+    ...rules.flatMap(({ unitless }) => unitless.map((each) => [each.line, unitWarning(each)] as const)),
   ];
   return found
     .filter(([, warning]) => warning !== undefined)
@@ -36,7 +38,25 @@ function ruleWarnings(rule: Rule, guards: readonly Rule[]): (string | undefined)
         'Write tier: value:NAME, which the application supplies.',
     );
   }
-  return warnings;
+  return [...warnings, costWarning(rule, subject)];
+}
+
+function unitWarning({ name, ms }: Rule['unitless'][number]): string {
+  return `${name} is ${ms}, which is in milliseconds. Write ${ms}s for seconds, or ${ms}ms.`;
+}
+
+function costWarning({ cost, tier, options }: Rule, subject: string): string | undefined {
+  if (cost === undefined) return undefined;
+  const limiter = createLimiter({ ...options, shadow: false });
+  const tiers = typeof tier === 'object' ? [undefined, ...Object.keys(options.tiers ?? {})] : [tier];
+  for (const each of tiers) {
+    // A limit of 0 is meant to refuse.
+    const { reason, limits } = limiter.tryConsumeSync(`key of ${each}`, { cost, tier: each });
+    if (reason !== 'too-large' || limits.some(({ limit }) => limit === 0)) continue;
+    const where = each === undefined ? 'its limits' : `the limits of tier ${describe(each)}`;
+    return `${subject} costs more than ${where} ever allow, so no such request can pass. Lower cost, or raise the limit.`;
+  }
+  return undefined;
 }
 
 function exemptionWarning(match: Match, subject: string): string | undefined {

@@ -30,8 +30,8 @@ test('cost is a number, or one for each limit', () => {
   ]);
 });
 
-test('blocks grow by blockFor, to one that never ends', () => {
-  const { enforcer, judge, clock } = enforce('rules: { name: a, limits: 1/s, blockFor: [1m, 1h, Infinity] }');
+test.each(['Infinity', 'forever'])('blocks grow by blockFor, to one that never ends: %s', (endless) => {
+  const { enforcer, judge, clock } = enforce(`rules: { name: a, limits: 1/s, blockFor: [1m, 1h, ${endless}] }`);
   const offend = () => [0, 1].map(() => enforcer.acquire(judge('/')))[1].retryAfterMs;
   expect(offend()).toBe(60_000);
   clock.advance('1m');

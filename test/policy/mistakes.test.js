@@ -69,6 +69,8 @@ test.each([
   ['limits: { algorithm: token_bucket }', 'Did you mean tokenBucket?'],
   ['limits: { algorithm: gcra, limit: 5, window: 1m }', 'Did you mean per?'],
   ['limits: { algorithm: gcra, per: 1m }', 'limit must be a whole number from 0 to 10^14, but is missing'],
+  ['match: { path: /users/{id} }', 'If a value has { or [ in it, put it in quotes'],
+  ['match:', 'match takes conditions, but has none.'],
   ['name: b', "'name' is here twice, first on line 2"],
 ])('%s', (field, advice) => {
   const mistakes = mistakesOf(withField(field));

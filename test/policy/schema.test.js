@@ -61,6 +61,7 @@ const VALUES = [
     '5/min',
     '2m',
     'Infinity',
+    'forever',
   ],
   ...['unlimited', 'global', 'query:q', 'header:', 'throw', 'draft-8', 'failures', 'week', 'gcra', { method: 'PUT' }],
 ];

@@ -65,3 +65,26 @@ test('a client can choose an exemption by header or host, unless it needs an add
   ]);
   expect(warnings.join()).not.toContain('secret');
 });
+
+test('a duration with no unit has a warning on its line, unless it is plainly milliseconds', () => {
+  const policy = `rules:
+    name: a
+    limits: { algorithm: gcra, limit: 5, per: 60 }
+    match: { header: { per: 5 } }
+    blockFor: [500ms, 3600, 60000, .inf]`;
+  expect(warningsOf(policy)).toEqual([
+    'line 3: per is 60, which is in milliseconds. Write 60s for seconds, or 60ms.',
+    'line 5: blockFor is 3600, which is in milliseconds. Write 3600s for seconds, or 3600ms.',
+  ]);
+});
+
+test.each([
+  [{ limits: '5/min', cost: 6 }, 'its limits'],
+  [{ limits: { calls: '5/min', rows: '9/min' }, cost: { calls: 1, rows: 10 }, shadow: true }, 'its limits'],
+  [{ limits: '9/min', cost: 6, tier: 'value:plan', tiers: { free: '5/min' } }, "the limits of tier 'free'"],
+  [{ limits: '5/min', cost: 5 }, undefined],
+  [{ limits: '0/min', cost: 5 }, undefined],
+  [{ limits: '1/min', cost: 5, tier: 'pro', tiers: { pro: '5/min' } }, undefined],
+])('the cost in %j can never fit: %s', (rule, where) => {
+  expect(warningsOf(oneRule(rule))).toEqual(where ? [expect.stringContaining(`costs more than ${where} ever`)] : []);
+});

@@ -8,7 +8,7 @@ import type { Match } from '../types.ts';
 import type { Mistakes } from './mistakes.ts';
 import { nearest } from './nearest.ts';
 import { readPathPattern } from './path.ts';
-import type { Tree } from './tree.ts';
+import { isBlank, type Tree } from './tree.ts';
 import { hintsFor, itemsOf, readEach, readFields, readText, shown } from './values.ts';
 
 export const MATCH_FIELDS = ['method', 'path', 'host', 'address', 'header', 'not'] as const;
@@ -45,7 +45,8 @@ export const EVERY_REQUEST: Match = {
 /** `name` is the field that holds it. Only a rule's `match` may have no conditions. */
 export function readMatch(tree: Tree, name: string, mistakes: Mistakes): Match | undefined {
   if (tree.kind !== 'fields' || (tree.fields.length === 0 && name !== 'match')) {
-    const problem = tree.kind === 'fields' ? 'none, which would be every request' : shown(tree);
+    const problem =
+      tree.kind === 'fields' ? 'none, which would be every request' : isBlank(tree) ? 'none' : shown(tree);
     return mistakes.add(tree, `${name} takes conditions, but has ${problem}. Write ${exampleFor(tree)}.`);
   }
   const { method, path, host, address, header, not } = readFields(

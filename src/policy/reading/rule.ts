@@ -12,6 +12,7 @@ import type { Mistakes } from './mistakes.ts';
 import { adviceOn } from './nearest.ts';
 import { ADDRESS, readSource } from './source.ts';
 import type { Tree } from './tree.ts';
+import { unitlessIn } from './unitless.ts';
 import {
   countOf,
   hintsFor,
@@ -104,6 +105,7 @@ export function readRule(tree: Tree, mistakes: Mistakes): Rule | undefined {
     hasConcurrency: allLimits.some(({ limit }) => limit.algorithm === 'concurrency'),
     reads: [...new Set([...readsOf(match), ...sourceTexts])],
     valueNames: sources.filter(({ kind }) => kind === 'value').map((source) => source.name),
+    unitless: unitlessIn(tree),
   };
 }
 
@@ -161,10 +163,11 @@ function readCost(tree: Tree, limits: readonly NamedLimit[] | undefined, mistake
   return Object.fromEntries(tree.fields.map(({ name, value }) => [name, readUnits(value, `cost.${name}`) as number]));
 }
 
-/** JSON has no number for a block that never ends, and few know YAML's. */
+/** JSON has no number for a block that never ends, and few know YAML's. `forever` is the command's word. */
 function lengthOf(tree: Tree): unknown {
   if (tree.kind === 'list') return tree.items.map(lengthOf);
-  return plainOf(tree) === 'Infinity' ? Infinity : plainOf(tree);
+  const length = plainOf(tree);
+  return length === 'Infinity' || length === 'forever' ? Infinity : length;
 }
 
 function readBlocks(fields: RuleFields, mistakes: Mistakes): Pick<LimiterOptions, 'blockFor' | 'forgetAfter'> {

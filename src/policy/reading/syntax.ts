@@ -18,6 +18,7 @@ const ADVICE: Partial<Record<YAMLError['code'], string>> = {
   BLOCK_AS_IMPLICIT_KEY: `${INDENT} If a value has ': ' in it or ends in ':', put it in quotes.`,
   MULTILINE_IMPLICIT_KEY: 'Write name: value, with a space after the colon.',
   MISSING_CHAR: `Look for a missing colon, comma or dash. ${CUT}`,
+  UNEXPECTED_TOKEN: 'If a value has { or [ in it, put it in quotes. If not, check the brackets and the indentation.',
   BAD_SCALAR_START: QUOTE,
   BAD_ALIAS: `If * is meant as text, put it in quotes: '*'.`,
   TAG_RESOLVE_FAILED: 'If ! is meant as text, put the value in quotes. To turn a match round, write not.',
@@ -54,10 +55,15 @@ export function parseSyntax(text: string, folds: readonly Fold[]): Syntax {
   const problems = [...document.errors, ...document.warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED')];
   // Tabs bring a train of other errors, which would hide the cause.
   const tabs = problems.filter(({ code }) => code === 'TAB_AS_INDENT');
-  const mistakes = (tabs.length > 0 ? tabs : problems).map(({ pos, code, message }) => ({
+  // After a token that it did not expect, the parser has lost its place and blames every line.
+  const lostAt = problems.findIndex(({ code }) => code === 'UNEXPECTED_TOKEN');
+  const causes = lostAt < 0 ? problems : problems.slice(0, lostAt + 1);
+  const found = (tabs.length > 0 ? tabs : causes).map(({ pos, code, message }) => ({
     line: lineAt(Math.min(pos[0], text.length - 1)),
     message: `This is not valid YAML or JSON: ${message.slice(0, 200)}. ${ADVICE[code] ?? INDENT}`,
   }));
+  // Further errors on a line follow from its first.
+  const mistakes = found.filter(({ line }, index) => line !== found[index - 1]?.line);
   const second = others.find(({ contents, errors }) => errors.length > 0 || contents?.range[0] !== contents?.range[1]);
   if (second) mistakes.push({ line: lineAt(second.range[0]), message: 'A second document starts here. Keep one.' });
   return { document, mistakes, lineAt };
