@@ -20,7 +20,9 @@ const IPV6 = String.raw`${HEX}{0,4}:${HEX}{0,4}:[\da-fA-F:.]{0,40}`;
 const RANGE = String.raw`(?:${IPV4}|${IPV6})(?:/\d{1,3})?`;
 /** Unquoted, an address that ends in a colon would be a field's name. */
 const ADDRESS = `(?:"${RANGE}"|'${RANGE}'|${RANGE}(?<!:))`;
-const BREAKS = String.raw`(?:[ \t]{1,200}#[^\n]*|[ \t]{0,200})\n(?:[ \t]{0,200}(?:#[^\n]*)?\n){0,50}`;
+/** Bounded, or each address in one long comment would look through all the rest of it. */
+const COMMENT = String.raw`#[^\n]{0,500}`;
+const BREAKS = String.raw`(?:[ \t]{1,200}${COMMENT}|[ \t]{0,200})\n(?:[ \t]{0,200}(?:${COMMENT})?\n){0,50}`;
 const SPACE = String.raw`(?:${BREAKS})?[ \t]{0,200}`;
 const NAME = `(?:address|"address"|'address'):`;
 
