@@ -118,4 +118,11 @@ export const CASES = [
     keyCount: 1e6,
     rows: [fixed({ target: 0.85 }), ...memoryPeers],
   },
+  {
+    id: 'memory-shuffled',
+    title: 'Memory, 1,000,000 keys in random order',
+    ...inMemory,
+    keyCount: 1e6,
+    rows: [fixed(), memoryPeers[0]].map((row) => ({ ...row, isShuffled: true })),
+  },
 ];

@@ -8,3 +8,10 @@ export function randomFrom(seed) {
     return (state >>> 0) / 2 ** 32;
   };
 }
+
+export function shuffle(items, random) {
+  for (let last = items.length - 1; last > 0; last--) {
+    const other = Math.floor(random() * (last + 1));
+    [items[last], items[other]] = [items[other], items[last]];
+  }
+}

@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connectFleet, keysOf } from './contenders.js';
 import { percentilesOf, serveRounds } from './processes.js';
+import { randomFrom, shuffle } from './random.js';
 
 const settings = JSON.parse(process.argv[2]);
 // With `restMs`, a round is one pass over the keys, and they are left alone for that long before the next.
@@ -99,4 +100,6 @@ async function round(durationMs) {
 await contender.prepare?.(keys);
 const warmUntilMs = performance.now() + 500;
 await run((nowMs) => nowMs > warmUntilMs && next >= (contender.warmUpCalls ?? keyCount));
+// Keys that come back in the order in which they were first seen lie next to each other in a Map, which flatters it.
+if (settings.isShuffled) shuffle(keys, randomFrom(1));
 serveRounds(round, rest);
