@@ -1,7 +1,8 @@
 // Where a key stands, in words and as JSON.
 import type { Inspection, LimitStatus } from '../index.ts';
-import { formatDuration } from '../limits/duration.ts';
 import { jsonOfKey } from '../limits/key-json.ts';
+import { limitText } from '../limits/limit-text.ts';
+import { nameOfUnnamed } from '../limits/resolve.ts';
 import type { AnyLimit } from '../limits/types.ts';
 import { count, duration, plural } from './text.ts';
 
@@ -19,27 +20,11 @@ export function usageText(limits: readonly LimitStatus[]): string {
   return limits.map(({ name, used, limit }) => `${count(used)} of ${count(limit)} (${name})`).join(', ');
 }
 
-function limitText(limit: AnyLimit | 'unlimited'): string {
-  if (limit === 'unlimited') return limit;
-  switch (limit.algorithm) {
-    case 'concurrency':
-      return `${limit.limit} at once`;
-    case 'calendarWindow':
-      return `${limit.limit}/calendar ${limit.per}`;
-    case 'tokenBucket':
-      return `${limit.refill}/${formatDuration(limit.per)} (tokenBucket of ${limit.capacity})`;
-    case 'slidingWindow':
-      return `${limit.limit}/${formatDuration(limit.per)}`;
-    default:
-      return `${limit.limit}/${formatDuration(limit.per)} (${limit.algorithm})`;
-  }
-}
-
 /** A limit is shown with its name, unless that is only its period. */
 export function limitsText(limits: Readonly<Record<string, AnyLimit | 'unlimited'>>): string {
   const texts = Object.entries(limits).map(([name, limit]) => {
-    const text = limitText(limit);
-    return `${text} `.includes(`/${name} `) ? text : `${name}: ${text}`;
+    if (limit === 'unlimited') return `${name}: unlimited`;
+    return name === nameOfUnnamed(limit) ? limitText(limit) : `${name}: ${limitText(limit)}`;
   });
   return texts.join('; ') || 'unlimited';
 }

@@ -1,11 +1,11 @@
 // Where a log cannot show what production would have done.
 
 import { formatDuration } from '../limits/duration.ts';
+import { limitText } from '../limits/limit-text.ts';
 import type { AnyLimit } from '../limits/types.ts';
 import type { Rule, RuleSet } from '../policy/types.ts';
 import type { Balancer } from './balancer.ts';
 import { MAX_KEYS } from './key-numbers.ts';
-import { limitText } from './limit-text.ts';
 import type { LogSummary } from './logs/index.ts';
 
 /** With fewer of the log's steps in a period, its rounding moves a tenth of the period or more. */

@@ -1,12 +1,12 @@
 // `replay`: what a policy would have done to the requests of some logs.
 
+import { limitText } from '../limits/limit-text.ts';
 import { keyOfText } from '../limits/read-key.ts';
 import type { Key } from '../limits/types.ts';
 import { maskedLabel } from '../policy/label.ts';
 import type { Rule, RuleSet } from '../policy/types.ts';
 import { refusedBeforeWarning, resolutionWarnings, TOO_MANY_KEYS, type Unjudged, unjudgedIn } from './caveats.ts';
 import { ALLOWED, DENIED, Engine, type EngineOptions, EXEMPT, REFUSED } from './engine.ts';
-import { limitText } from './limit-text.ts';
 import type { LogOptions } from './logs/index.ts';
 import type { RuleTally } from './rule-tally.ts';
 import { limitsOf, type Spread } from './spreads.ts';

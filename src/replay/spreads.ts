@@ -1,9 +1,9 @@
 // For each limit of a rule, how the peaks of its keys lie around it.
 
+import { limitText } from '../limits/limit-text.ts';
 import { resolveLimits } from '../limits/resolve.ts';
 import type { NamedLimit } from '../limits/types.ts';
 import type { Rule } from '../policy/types.ts';
-import { limitText } from './limit-text.ts';
 import { type Band, bandsOf, isBucket, Peaks } from './peaks.ts';
 
 export interface Spread {

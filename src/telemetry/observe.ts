@@ -88,6 +88,7 @@ function shadowOutcomeOf(ownReason: Reason | undefined): DecisionLabels['outcome
 
 export function checkLimiter(limiter: Limiter): void {
   if (typeof limiter?.on === 'function' && typeof limiter.tryConsume === 'function') return;
-  const advice = "Pass what createLimiter returned, or a middleware's .limiter.";
+  const advice =
+    "Pass what createLimiter returned, or a middleware's .limiter. With a policy, write eachLimiter: instrument.";
   throw new HeadgateError('INVALID_CONFIG', `instrument takes a limiter, but got ${kindOnly(limiter)}. ${advice}`);
 }

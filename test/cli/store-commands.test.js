@@ -54,7 +54,7 @@ test('set-limits replaces or merges, and clear-limits undoes both', async () => 
   expect([Object.keys(before.storedLimits), after.storedLimitsForMs]).toEqual([['month'], null]);
   expect(await limitsOfAnn()).toEqual([7]);
   expect(await said('clear-limits', 'api', 'ann')).toBe(
-    'Cleared the stored limits of ann in api. It had 7/1m (gcra) until cleared.',
+    'Cleared the stored limits of ann in api. It had 7/min burst 7 until cleared.',
   );
   expect(await limitsOfAnn()).toEqual([3, 9]);
 });
@@ -77,7 +77,7 @@ test('list and inspect show usage when they are given limits', async () => {
   expect((await said('list', 'api', '--limits', '3/hour')).split('\n')).toEqual([
     'Key               Kind     Used         Blocked       Strikes  Stored limits',
     '"e\\u001b[2J\\nve"  text     0 of 3 (1h)  until lifted        -  -',
-    '["bob","7"]       list     0 of 9 (1m)  -                   -  9/1m for 2d',
+    '["bob","7"]       list     0 of 9 (1m)  -                   -  9/min for 2d',
     '192.0.2.1         address  1 of 3 (1h)  -                   -  -',
     'ann               text     3 of 3 (1h)  -                   -  -',
   ]);

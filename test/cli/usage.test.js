@@ -98,8 +98,8 @@ describe('check', () => {
       'GET /api/x from 192.0.2.1 is counted by 2 rules:',
       '',
       'Rule      Key                Tier  Cost  Limits',
-      'everyone  address 192.0.2.1  -     1     100/1h',
-      'api       "a\\u001bb"         pro   1     3/1h',
+      'everyone  address 192.0.2.1  -     1     100/hour',
+      'api       "a\\u001bb"         pro   1     3/hour',
       '',
     ]);
     expect((await check('/health')).stdout).toContain('is exempt');

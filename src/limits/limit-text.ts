@@ -1,7 +1,7 @@
 // Limits as people read them.
 
-import { formatDuration } from '../limits/duration.ts';
-import type { AnyLimit } from '../limits/types.ts';
+import { formatDuration } from './duration.ts';
+import type { AnyLimit } from './types.ts';
 
 const UNIT_NAMES: Record<string, string> = { '1s': 's', '1m': 'min', '1h': 'hour', '1d': 'day' };
 
@@ -14,8 +14,9 @@ export function rateText(count: number, perMs: number): string {
 export function limitText(limit: AnyLimit): string {
   switch (limit.algorithm) {
     case 'slidingWindow':
-    case 'slidingLog':
       return rateText(limit.limit, limit.per);
+    case 'slidingLog':
+      return `${rateText(limit.limit, limit.per)} log`;
     case 'fixedWindow':
       return `${rateText(limit.limit, limit.per)} fixed`;
     case 'calendarWindow':
