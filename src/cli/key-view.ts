@@ -1,8 +1,8 @@
 // Where a key stands, in words and as JSON.
 import type { Inspection, LimitStatus } from '../index.ts';
+import { formatDuration } from '../limits/duration.ts';
 import { jsonOfKey } from '../limits/key-json.ts';
 import { limitText } from '../limits/limit-text.ts';
-import { nameOfUnnamed } from '../limits/resolve.ts';
 import type { AnyLimit } from '../limits/types.ts';
 import { count, duration, plural } from './text.ts';
 
@@ -24,7 +24,8 @@ export function usageText(limits: readonly LimitStatus[]): string {
 export function limitsText(limits: Readonly<Record<string, AnyLimit | 'unlimited'>>): string {
   const texts = Object.entries(limits).map(([name, limit]) => {
     if (limit === 'unlimited') return `${name}: unlimited`;
-    return name === nameOfUnnamed(limit) ? limitText(limit) : `${name}: ${limitText(limit)}`;
+    const isNamedByPeriod = 'per' in limit && typeof limit.per === 'number' && name === formatDuration(limit.per);
+    return isNamedByPeriod ? limitText(limit) : `${name}: ${limitText(limit)}`;
   });
   return texts.join('; ') || 'unlimited';
 }

@@ -88,7 +88,7 @@ function resolveUnnamed(items: readonly unknown[], code: InputCode): NamedLimit[
   });
 }
 
-export function nameOfUnnamed(limit: AnyLimit): string {
+function nameOfUnnamed(limit: AnyLimit): string {
   if (limit.algorithm === 'concurrency') return 'concurrency';
   return limit.algorithm === 'calendarWindow' ? limit.per : formatDuration(limit.per);
 }
