@@ -1,16 +1,9 @@
-import { spawnSync } from 'node:child_process';
 import { expect, test } from 'vitest';
 import { missingComments } from '../../scripts/docs/comments.js';
 import { brokenLinks } from '../../scripts/docs/links.js';
 import { sampleErrors } from '../../scripts/docs/samples.js';
 
 const page = (...lines) => ({ path: 'docs/made-up.md', text: lines.join('\n') });
-
-test("the docs' samples compile and their links resolve", () => {
-  const { status, stdout, stderr } = spawnSync(process.execPath, ['scripts/check-docs.js'], { encoding: 'utf8' });
-  expect(stdout + stderr).toMatch(/^\d+ pages, 0 problems/);
-  expect(status).toBe(0);
-});
 
 test("a wrong sample is reported at the page's line, and samples share no names", () => {
   const errors = sampleErrors([

@@ -1,4 +1,4 @@
-// Compiled with Redis's clients by test/redis/types.test.js, never run.
+// Compiled with Redis's clients by test/redis/types.check.js, never run.
 import { PGlite } from '@electric-sql/pglite';
 import type { PGliteWorker } from '@electric-sql/pglite/worker';
 import { postgresStore } from 'headgate/postgres';

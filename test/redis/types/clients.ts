@@ -1,4 +1,4 @@
-// Compiled by types.test.js, never run.
+// Compiled by types.check.js, never run.
 import { Redis as Upstash } from '@upstash/redis';
 import { Redis as UpstashOnWorkers } from '@upstash/redis/cloudflare';
 import { Batch, GlideClient, GlideClusterClient } from '@valkey/valkey-glide';
