@@ -21,6 +21,8 @@ export interface Entry {
 export interface DecideOptions {
   /** For a waiter, which must not be refused on an old answer. */
   readonly skipsDenyCache: boolean;
+  /** Decisions that are given the same object reach their last entry's record in the order in which they were made. */
+  readonly sequence?: object;
 }
 
 /** The records of one limiter name. A store that cannot answer rejects with `STORE_ERROR`. */

@@ -2,7 +2,7 @@
 
 import { HeadgateError } from '../../errors.ts';
 import { type Outcome, stopsDecision } from '../../rules/call.ts';
-import type { MaybePromise } from '../../stores/backend.ts';
+import type { DecideOptions, MaybePromise } from '../../stores/backend.ts';
 import type { Ruling, UserEntry } from '../core.ts';
 import { noteAnswer, noteFailure, policyOf, ruleByPolicy } from '../outage.ts';
 import type { Wish } from './waiter.ts';
@@ -15,7 +15,8 @@ export function ask(wishes: readonly Wish[]): MaybePromise<Answer[]> {
     const entries = wishes.map(({ merged }) => merged[0]);
     return orFailed(() => askInTurn(entries), wishes.length);
   }
-  const answers = wishes.map(({ merged }) => orFailed(() => askJointly(merged), 1));
+  const options = { skipsDenyCache: true, sequence: wishes };
+  const answers = wishes.map(({ merged }) => orFailed(() => askJointly(merged, options), 1));
   return answers.every(Array.isArray) ? answers.flat() : Promise.all(answers).then((lists) => lists.flat());
 }
 
@@ -51,7 +52,7 @@ function askInTurn(entries: readonly UserEntry[]): MaybePromise<Answer[]> {
   return Array.isArray(outcomes) ? byStore(outcomes) : outcomes.then(byStore, byPolicy);
 }
 
-function askJointly(entries: readonly UserEntry[]): MaybePromise<Answer[]> {
+function askJointly(entries: readonly UserEntry[], options: DecideOptions): MaybePromise<Answer[]> {
   const byStore = (outcomes: (Outcome | undefined)[]): Answer[] => [ruledByStore(entries, outcomes)];
   const byPolicy = (error: unknown): Answer[] => {
     noteFailure(
@@ -60,7 +61,7 @@ function askJointly(entries: readonly UserEntry[]): MaybePromise<Answer[]> {
     );
     return [ruledByPolicy(entries, error)];
   };
-  const outcomes = entries[0].core.config.store.decide(entries, { skipsDenyCache: true });
+  const outcomes = entries[0].core.config.store.decide(entries, options);
   return Array.isArray(outcomes) ? byStore(outcomes) : outcomes.then(byStore, byPolicy);
 }
 

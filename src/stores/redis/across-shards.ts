@@ -16,11 +16,36 @@ export function stepsOf(entries: readonly Entry[], belongTogether: (a: Entry, b:
   return steps;
 }
 
-/** `decide` is all or nothing for one step. The outcomes end with the step that was refused. */
-export async function decideStepByStep(
-  steps: readonly (readonly Entry[])[],
-  decide: (entries: readonly Entry[]) => Promise<Outcome[]>,
-): Promise<Outcome[]> {
+type Steps = readonly (readonly Entry[])[];
+/** All or nothing for one step. */
+type Decide = (entries: readonly Entry[]) => Promise<Outcome[]>;
+
+/** For each sequence, when all its decisions so far have sent their last step, or ended. */
+const turns = new WeakMap<object, Promise<unknown>>();
+
+/**
+ * Sends its last step only after the earlier decisions of its sequence have. Otherwise one that needs fewer steps would
+ * always reach a shared key first, and starve the others.
+ */
+export function decideInSequence(sequence: object, steps: Steps, decide: Decide): Promise<Outcome[]> {
+  const earlier = turns.get(sequence);
+  let endTurn!: () => void;
+  const turn = new Promise<void>((resolve) => {
+    endTurn = resolve;
+  });
+  turns.set(sequence, Promise.all([earlier, turn]));
+  const decideInTurn: Decide = async (entries) => {
+    if (entries !== steps.at(-1)) return decide(entries);
+    await earlier;
+    const outcomes = decide(entries);
+    endTurn();
+    return outcomes;
+  };
+  return decideStepByStep(steps, decideInTurn).finally(endTurn);
+}
+
+/** The outcomes end with the step that was refused. */
+export async function decideStepByStep(steps: Steps, decide: Decide): Promise<Outcome[]> {
   const outcomes: Outcome[] = [];
   const taken: [Entry, Outcome][] = [];
   for (const step of steps) {

@@ -3,7 +3,7 @@ import type { Backend, DecideOptions, Entry } from '../backend.ts';
 import type { RecordName } from '../shared/aftercare.ts';
 import { TablesByName } from '../tables.ts';
 import type { Clock } from '../types.ts';
-import { decideStepByStep, stepsOf } from './across-shards.ts';
+import { decideInSequence, decideStepByStep, stepsOf } from './across-shards.ts';
 import * as commands from './commands.ts';
 import { CANNOT_JOIN } from './lane.ts';
 import { type Link, RedisTable } from './table.ts';
@@ -43,7 +43,12 @@ export class RedisStore implements Backend {
   }
 
   decide(entries: readonly Entry[], options?: DecideOptions): Promise<(Outcome | undefined)[]> {
-    const { denyCache } = this.#link;
+    const { denyCache, router } = this.#link;
+    if (options?.sequence !== undefined && router.isSharded) {
+      const outcomes = decideInSequence(options.sequence, stepsOf(entries, isSameShard), (step) => this.#decide(step));
+      router.track(outcomes);
+      return outcomes;
+    }
     if (denyCache === undefined || options?.skipsDenyCache) return this.#decide(entries);
     const keys = entries.map((entry) => recordNameOf(entry).key);
     return denyCache.decide(keys, entries, this.clock, (missed) => this.#decide(missed));
@@ -69,7 +74,7 @@ export class RedisStore implements Backend {
     const decideSteps = (steps: Entry[][]): Promise<Outcome[]> => decideStepByStep(steps, (step) => this.#decide(step));
     const decideOneByOne = (): Promise<Outcome[]> => decideSteps(stepsOf(entries, () => false));
     const wasSharded = router.isSharded;
-    const steps = wasSharded ? stepsOf(entries, (a, b) => recordNameOf(a).shard === recordNameOf(b).shard) : [];
+    const steps = wasSharded ? stepsOf(entries, isSameShard) : [];
     if (steps.length > 1) return await decideSteps(steps);
     if (!fitsOneScript(entries)) return await decideOneByOne();
     try {
@@ -90,3 +95,5 @@ export class RedisStore implements Backend {
     return router.request(recordNames[0], undefined, commands.decideJointly(keys, calls), aftercare);
   }
 }
+
+const isSameShard = (a: Entry, b: Entry): boolean => recordNameOf(a).shard === recordNameOf(b).shard;
