@@ -2,6 +2,7 @@ import type { Decision } from '../../decision.ts';
 import { HeadgateError } from '../../errors.ts';
 import { UNAVAILABLE } from '../../rules/call.ts';
 import { isRequestBound } from '../../runtime.ts';
+import type { MaybePromise } from '../../stores/backend.ts';
 import { timeOn } from '../../stores/clock.ts';
 import type { UserEntry } from '../core.ts';
 import { decide, groupsOf } from '../decide.ts';
@@ -10,33 +11,38 @@ import type { Permit, WaitOptions } from '../types.ts';
 import { waitByLooking } from './looks.ts';
 import { join, moveFor } from './scheduler.ts';
 import { type Ending, Waiter, type Wish } from './waiter.ts';
-import { readMaxWaitMs, readWish } from './wish.ts';
+import { readWish } from './wish.ts';
 
 const MAX_WAITERS = 1_000_000;
+const TOO_MANY = 'A million calls are already waiting. Take in less work.';
 
 /**
  * Waits until the entries pass as one. They are read here so that no caller needs a promise of its own around this one,
  * which would have it resume after waiters that were served later.
  */
-export async function acquire(readEntries: () => readonly UserEntry[], options: WaitOptions = {}): Promise<Permit> {
-  const entries = readEntries();
-  const maxWaitMs = readMaxWaitMs(options);
-  const wish = readWish(entries, options, maxWaitMs);
-  const { merged, signal } = wish;
-  if (signal?.aborted) throw signal.reason;
-  if (merged[0].call.isShadow) return (await decide(entries)) as Permit;
+export function acquire(readEntries: () => readonly UserEntry[], options: WaitOptions = {}): Promise<Permit> {
+  try {
+    const wish = readWish(readEntries(), options);
+    const { entries, merged, signal } = wish;
+    if (signal?.aborted) throw signal.reason;
+    if (merged[0].call.isShadow) return Promise.resolve(decide(entries) as MaybePromise<Permit>);
+    const fullIndex = merged.findIndex(({ core }) => core.waiterCount >= MAX_WAITERS);
+    if (fullIndex >= 0) return Promise.resolve(conclude(wish, turnedAway(wish, fullIndex), TOO_MANY));
+    // An async function would keep its whole frame for each waiter.
+    return (isRequestBound ? waitByLooking(wish) : wait(wish)).then((ending) => conclude(wish, ending));
+  } catch (error) {
+    return Promise.reject(error);
+  }
+}
 
-  const fullIndex = merged.findIndex(({ core }) => core.waiterCount >= MAX_WAITERS);
-  const { decision, reasons } =
-    fullIndex >= 0 ? turnedAway(wish, fullIndex) : await (isRequestBound ? waitByLooking(wish) : wait(wish));
-  for (const [index, group] of groupsOf(entries).entries()) {
+function conclude(wish: Wish, { decision, reasons }: Ending, problem?: string): Permit {
+  for (const [index, group] of groupsOf(wish.entries).entries()) {
     for (const { core, userKey, call } of group) core.announce(decision, userKey, call, reasons[index]);
   }
   if (decision.allowed) return decision as Permit;
-  const { core } = merged[Math.max(0, reasons.indexOf(decision.reason))];
-  const problem =
-    fullIndex >= 0 ? 'A million calls are already waiting. Take in less work.' : problemOf(decision, wish, maxWaitMs);
-  throw new HeadgateError('LIMIT_EXCEEDED', `Limiter '${core.name}' gave no permit. ${problem}`, { decision });
+  const { core } = wish.merged[Math.max(0, reasons.indexOf(decision.reason))];
+  const message = `Limiter '${core.name}' gave no permit. ${problem ?? problemOf(decision, wish)}`;
+  throw new HeadgateError('LIMIT_EXCEEDED', message, { decision });
 }
 
 function wait(wish: Wish): Promise<Ending> {
@@ -54,7 +60,7 @@ function turnedAway({ merged }: Wish, fullIndex: number): Ending {
   return { decision, reasons: merged.map((_, index) => (index === fullIndex ? decision.reason : undefined)) };
 }
 
-function problemOf({ reason, limit, retryAfterMs }: Decision, { merged, deadlineMs }: Wish, maxWaitMs: number): string {
+function problemOf({ reason, limit, retryAfterMs }: Decision, { merged, maxWaitMs, deadlineMs }: Wish): string {
   if (reason === 'too-large') {
     return merged.some(({ call }) => call.headroom > 0)
       ? `The cost and its headroom can never fit the limit of ${limit}. Lower either, or raise the limit.`

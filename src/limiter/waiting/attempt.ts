@@ -5,6 +5,9 @@ import { type Line, MAX_ATTEMPT_SIZE } from './line.ts';
 import { Load } from './load.ts';
 import { nextTick, type Waiter } from './waiter.ts';
 
+/** A store that answers at once gains little from a guess at what fits, and each wrong guess must be put back in line. */
+const MAX_LOCAL_ATTEMPT_SIZE = 8;
+
 /** A waiter in an attempt. */
 export interface Member {
   readonly waiter: Waiter;
@@ -65,9 +68,9 @@ export class Attempt {
 
   private get isFull(): boolean {
     const [first] = this.members;
-    // A store that answers at once gains nothing from a guess at what fits.
-    const isOneByOne = first && !isSimple(first.waiter) && !first.cohort.seats[0].line.store.isShared;
-    return isOneByOne || this.members.length >= MAX_ATTEMPT_SIZE;
+    if (first === undefined || first.cohort.seats[0].line.store.isShared)
+      return this.members.length >= MAX_ATTEMPT_SIZE;
+    return !isSimple(first.waiter) || this.members.length >= MAX_LOCAL_ATTEMPT_SIZE;
   }
 
   /** Takes the seat's head, or moves it out of the way. False if its line must wait. */

@@ -52,12 +52,12 @@ export class Heap<Item> {
   private place(node: HeapNode<Item>, start: number): void {
     const { nodes } = this;
     let index = start;
+    const isRising = index > 0 && isBefore(node, nodes[(index - 1) >> 1]);
     for (;;) {
-      const parent = (index - 1) >> 1;
-      let next = 2 * index + 1;
-      if (next + 1 < nodes.length && isBefore(nodes[next + 1], nodes[next])) next++;
-      if (index > 0 && isBefore(node, nodes[parent])) next = parent;
-      else if (next >= nodes.length || !isBefore(nodes[next], node)) break;
+      let next = isRising ? (index - 1) >> 1 : 2 * index + 1;
+      if (next < 0 || next >= nodes.length) break;
+      if (!isRising && next + 1 < nodes.length && isBefore(nodes[next + 1], nodes[next])) next++;
+      if (isRising ? !isBefore(node, nodes[next]) : !isBefore(nodes[next], node)) break;
       nodes[index] = nodes[next];
       nodes[index].index = index;
       index = next;

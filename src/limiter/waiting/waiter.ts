@@ -17,6 +17,7 @@ export interface Wish {
   readonly merged: readonly UserEntry[];
   readonly priority: number;
   readonly group: string | undefined;
+  readonly maxWaitMs: number;
   readonly deadlineMs: number;
   readonly signal: AbortSignal | undefined;
 }

@@ -12,11 +12,9 @@ import type { Wish } from './waiter.ts';
 const CODE = 'INVALID_ARGUMENT';
 const MAX_CLOCK_GAP_MS = 1000;
 
-export const readMaxWaitMs = ({ maxWait = Infinity }: WaitOptions): number =>
-  parseDuration(maxWait, 'maxWait', CODE, { maxMs: Infinity });
-
-export function readWish(entries: readonly UserEntry[], options: WaitOptions, maxWaitMs: number): Wish {
-  const { signal, priority = 0, group } = options;
+export function readWish(entries: readonly UserEntry[], options: WaitOptions): Wish {
+  const { maxWait = Infinity, signal, priority = 0, group } = options;
+  const maxWaitMs = parseDuration(maxWait, 'maxWait', CODE, { maxMs: Infinity });
   if (signal !== undefined && (typeof signal?.addEventListener !== 'function' || typeof signal.aborted !== 'boolean')) {
     throw new HeadgateError(CODE, `signal is ${describe(signal)}. Pass an AbortSignal, such as controller.signal.`);
   }
@@ -24,7 +22,15 @@ export function readWish(entries: readonly UserEntry[], options: WaitOptions, ma
   if (group !== undefined) checkGroup(group, CODE);
   const merged = entries.length === 1 ? entries : mergedOf(groupsOf(entries));
   const deadlineMs = maxWaitMs === Infinity ? Infinity : timeOnAll(merged) + maxWaitMs;
-  return { entries, merged, priority, group: group === undefined ? undefined : `${group}`, deadlineMs, signal };
+  return {
+    entries,
+    merged,
+    priority,
+    group: group === undefined ? undefined : `${group}`,
+    maxWaitMs,
+    deadlineMs,
+    signal,
+  };
 }
 
 /** Memory stores can be decided together, each with its own clock. */
