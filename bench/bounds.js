@@ -78,7 +78,7 @@ async function placeCosts(client, size) {
 
 async function placesTable(client) {
   const rows = [await placeCosts(client, 100), await placeCosts(client, 100_000)];
-  return table(['Places held', "Redis's time for a call", 'For a renewal'], rows);
+  return table(['Slots held', "Redis's time for a call", 'For a renewal'], rows);
 }
 
 async function namesTable(client, url) {

@@ -53,7 +53,7 @@ export const SECTIONS = [
   { id: 'freeing', title: 'Freeing expired keys', makeTable: freeingTable },
   { id: 'listing', title: 'Listing 1,000,000 keys', makeTable: listingTable },
   { id: 'waiters', title: 'Many waiters', makeTable: waitersTable },
-  { id: 'polling', title: 'A waiter on each of many keys, whose places are held elsewhere', makeTable: pollingTable },
+  { id: 'polling', title: 'A waiter on each of many keys, whose slots are held elsewhere', makeTable: pollingTable },
   { id: 'calendars', title: '10,000 customers in 400 time zones', makeTable: calendarTables },
   { id: 'bounds', title: 'Bounds on time and memory', makeTable: boundsTables },
   { id: 'fleet', title: 'A fleet of four workers', makeTable: fleetTable },

@@ -72,7 +72,7 @@ export async function pollingTable() {
       [
         'Keys',
         'Share of a core (target at 10,000: 20%)',
-        'Longest wait for 100 freed places',
+        'Longest wait for 100 freed slots',
         'Longest script',
         'Bytes for each waiter',
       ],

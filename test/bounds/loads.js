@@ -62,7 +62,7 @@ async function overlappingRefunds(rig, limits, size, atOnce) {
 
 export const LOADS = {
   places: {
-    title: 'Places that are taken, renewed, and then all lapse',
+    title: 'Concurrency slots that are taken, renewed, and then all lapse',
     size: 6000,
     async run(rig, size) {
       const limiter = rig.limiterOf(concurrency({ limit: size, lease: '3s' }));
