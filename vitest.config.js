@@ -8,12 +8,14 @@ import { oldestPeers } from './test/peers/plugin.js';
 
 extendPath();
 
-/** What each `--mode` runs. These are slow, or need more packages than `npm test` installs, or the npm registry. */
+/** What each `--mode` runs; `+` joins several. These are slow, or need more packages than `npm test` installs, or the npm registry. */
 const TESTS_BY_MODE = {
   package: ['test/package/*.check.js'],
   next: ['test/runtimes/next.check.js'],
   runtimes: ['test/runtimes/runtimes.check.js'],
-  clients: ['test/redis/{suite-*,node-down,first-connection,closed-client,numbers-as-text,types}.check.js'],
+  clients: [
+    'test/redis/{suite-*,node-down,faults,sentinel,connection,first-connection,closed-client,numbers-as-text,types}.check.js',
+  ],
   examples: ['test/examples/*.check.js'],
   bursts: ['test/redis/{bursts,queue}.check.js'],
   postgres: ['test/postgres/*.check.js'],
@@ -43,7 +45,7 @@ export default defineConfig(({ mode }) => ({
     })),
   },
   test: {
-    include: TESTS_BY_MODE[mode] ?? ['test/**/*.test.{js,ts}'],
+    include: mode.split('+').flatMap((each) => TESTS_BY_MODE[each] ?? ['test/**/*.test.{js,ts}']),
     testNamePattern: LEFT_OUT_BY_MODE[mode] && `^(?!.*(${LEFT_OUT_BY_MODE[mode].join('|')}))`,
     setupFiles: mode === 'peers' ? ['test/peers/setup.js'] : [],
     maxWorkers: 2,

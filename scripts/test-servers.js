@@ -32,6 +32,9 @@ const MODES = {
   peers: { programs: ['redis-server'], packageFolders: ['test/peers/oldest'] },
 };
 
+/** Each of these is one file, which would leave a core idle, so they share a run. */
+const SINGLE_FILE_MODES = ['runtimes', 'next', 'command', 'proxies', 'twemproxy'];
+
 /** Each SQLite client, with the command that runs a script where it exists. */
 const SQLITE_CLIENTS = {
   'better-sqlite3': () => [process.execPath],
@@ -65,9 +68,9 @@ function serverPasses(spec) {
 }
 
 function modePasses(mode) {
-  setUp(MODES[mode]);
+  for (const each of mode.split('+')) setUp(MODES[each]);
   console.log(`\nWith ${mode}`);
-  const { server } = MODES[mode];
+  const server = MODES[mode]?.server;
   return vitestPasses(['--mode', mode], server && { PATH: dirname(install(server)) + delimiter + process.env.PATH });
 }
 
@@ -96,6 +99,9 @@ const chosen = all.filter((name) => wanted.length === 0 || wanted.some((word) =>
 if (chosen.length === 0) fail(`Nothing matches. There are: ${all.join(', ')}.`);
 
 setUp();
-const failed = chosen.filter((name) => !passes(name));
+const joined = chosen.filter((name) => SINGLE_FILE_MODES.includes(name));
+const runs = chosen.filter((name) => !joined.includes(name));
+if (joined.length > 0) runs.push(joined.join('+'));
+const failed = runs.filter((name) => !passes(name));
 if (failed.length > 0) fail(`Failed on ${failed.join(', ')}.`);
 console.log(`Passed on ${chosen.join(', ')}.`);
