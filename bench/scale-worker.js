@@ -52,12 +52,12 @@ const MEASURES = {
 
   /** Queues waiters, ten to a group, then serves them 100 to a tick of the clock. Every size does the same work in all. */
   async waiters({ count, kind }) {
-    async function pass() {
+    async function pass(isWeighed) {
       const clock = manualClock();
       const store = memoryStore({ clock });
       const limiter = createLimiter({ name: 'provider', limits: '100/s', store });
       const tenants = createLimiter({ name: 'tenants', limits: '5/s', store });
-      const before = count === WAITERS_IN_ALL && usedBytes();
+      const before = isWeighed && usedBytes();
       let served = 0;
       const serve = () => served++;
       const queueStartMs = performance.now();
@@ -74,13 +74,13 @@ const MEASURES = {
     }
     const times = [];
     let bytes;
-    // The first round warms the compiler.
+    // The first round warms the compiler. Only it is weighed, since forced collections would disturb the timed ones.
     for (let round = 0; round < 4; round++) {
       times[round] = 0;
       for (let done = 0; done < WAITERS_IN_ALL; done += count) {
-        const result = await pass();
+        const result = await pass(round === 0 && count === WAITERS_IN_ALL);
         times[round] += result.ms;
-        bytes = result.bytes;
+        bytes ??= result.bytes;
       }
     }
     return { usEach: (times.slice(1).sort((a, b) => a - b)[1] / WAITERS_IN_ALL) * 1000, bytesEach: bytes / count };
