@@ -6,7 +6,8 @@ import { parseAddress } from '../limits/address.ts';
 import { describe } from '../limits/check.ts';
 import { jsonOfKey } from '../limits/key-json.ts';
 import { labelOf } from '../limits/read-key.ts';
-import { limitsRecord, resolveLimits } from '../limits/resolve.ts';
+import { limitsRecord } from '../limits/resolve.ts';
+import { limitsOf } from '../policy/rule-limits.ts';
 import type { RuleEntry, RuleSet } from '../policy/types.ts';
 import { unservableParts } from '../service/fit.ts';
 import { type Context, examples, UsageError } from './command.ts';
@@ -134,16 +135,14 @@ async function warnOfUnknownTiers(entries: readonly RuleEntry[], request: Policy
   }
 }
 
-function limitsOf({ rule: { options }, tier }: RuleEntry): ReturnType<typeof limitsRecord> {
-  return limitsRecord(resolveLimits(tier === undefined ? options.limits : options.tiers?.[tier], 'INVALID_CONFIG'));
-}
+const limitsByName = ({ rule, tier }: RuleEntry): ReturnType<typeof limitsRecord> => limitsRecord(limitsOf(rule, tier));
 
 function verdictJson(verdict: Verdict<RuleEntry>): object {
   if (typeof verdict === 'string') return { outcome: verdict, rules: [] };
   const rules = verdict.map((entry) => {
     const { rule, key, tier = null, cost = 1 } = entry;
     const { name, shadow } = rule;
-    return { name, key: jsonOfKey(key), label: labelOf(key), tier, cost, shadow, limits: limitsOf(entry) };
+    return { name, key: jsonOfKey(key), label: labelOf(key), tier, cost, shadow, limits: limitsByName(entry) };
   });
   return { outcome: rules.length > 0 ? 'counted' : 'unmatched', rules };
 }
@@ -156,7 +155,7 @@ function verdictText({ method, target, address }: PolicyRequest, verdict: Verdic
   const rows = verdict.map((entry) => {
     const { rule, key, tier = '-', cost = 1 } = entry;
     const name = rule.shadow ? `${rule.name} (shadow)` : rule.name;
-    return [name, keyPhrase(key), tier, JSON.stringify(cost), limitsText(limitsOf(entry))];
+    return [name, keyPhrase(key), tier, JSON.stringify(cost), limitsText(limitsByName(entry))];
   });
   const rules = table(style, ['Rule', 'Key', 'Tier', 'Cost', 'Limits'], rows);
   return `${subject} is counted by ${plural(rows.length, 'rule')}:\n\n${rules}`;

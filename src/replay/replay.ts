@@ -4,12 +4,13 @@ import { limitText } from '../limits/limit-text.ts';
 import { keyOfText } from '../limits/read-key.ts';
 import type { Key } from '../limits/types.ts';
 import { maskedLabel } from '../policy/label.ts';
+import { limitsOf } from '../policy/rule-limits.ts';
 import type { Rule, RuleSet } from '../policy/types.ts';
 import { refusedBeforeWarning, resolutionWarnings, TOO_MANY_KEYS, type Unjudged, unjudgedIn } from './caveats.ts';
 import { ALLOWED, DENIED, Engine, type EngineOptions, EXEMPT, REFUSED } from './engine.ts';
 import type { LogOptions } from './logs/index.ts';
 import type { RuleTally } from './rule-tally.ts';
-import { limitsOf, type Spread } from './spreads.ts';
+import type { Spread } from './spreads.ts';
 import type { Steps } from './timeline.ts';
 import { factsOf, type LogFacts, readTraffic } from './traffic.ts';
 

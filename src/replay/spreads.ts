@@ -1,8 +1,8 @@
 // For each limit of a rule, how the peaks of its keys lie around it.
 
 import { limitText } from '../limits/limit-text.ts';
-import { resolveLimits } from '../limits/resolve.ts';
 import type { NamedLimit } from '../limits/types.ts';
+import { limitsOf } from '../policy/rule-limits.ts';
 import type { Rule } from '../policy/types.ts';
 import { type Band, bandsOf, isBucket, Peaks } from './peaks.ts';
 
@@ -53,9 +53,4 @@ export class Spreads {
     this.#byTier.set(tier, watched);
     return watched;
   }
-}
-
-export function limitsOf({ options }: Rule, tier: string | undefined): NamedLimit[] {
-  const limits = tier === undefined ? options.limits : options.tiers?.[tier];
-  return limits === undefined ? [] : resolveLimits(limits, 'INVALID_CONFIG');
 }
