@@ -86,9 +86,9 @@ export interface SetLimitsOptions {
 }
 
 export interface HistoryOptions<Tier extends string = string> {
-  /** The tier under whose limits usage is shown. The store does not know it. */
+  /** The tier whose sliding log to read. A store does not know a key's tier. */
   tier?: Tier | undefined;
-  /** The limits under which usage is shown, in place of a tier's. */
+  /** The limits whose sliding log to read, in place of a tier's. */
   limits?: Limits | undefined;
   /** The most entries to return. Default: all. */
   max?: number | undefined;
