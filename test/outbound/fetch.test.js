@@ -258,7 +258,7 @@ describe.each(['memory', 'Redis'])('on %s', (kind) => {
     });
 
     test('passes on a status text that is not Latin-1', async () => {
-      const reply = ({ socket }) => socket.end('HTTP/1.1 200 成功\r\nContent-Length: 2\r\n\r\nok');
+      const reply = ({ socket }) => socket.end('HTTP/1.1 200 成功\r\nConnection: close\r\nContent-Length: 2\r\n\r\nok');
       const { fetch, url } = await setUp(ONE, [reply, reply]);
       const [plain, response] = [await globalThis.fetch(url), await fetch(url)];
       expect([response.statusText, await response.text()]).toEqual([plain.statusText, 'ok']);
